@@ -1,0 +1,1 @@
+"""The bundled papers. Each file holds one model."""

@@ -1,0 +1,1 @@
+"""Examples, their events, and the files that they come from."""

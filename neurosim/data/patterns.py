@@ -1,0 +1,121 @@
+"""One column of a set of examples: a pattern, or a sequence of patterns, for each."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from neurosim.engine.arena import Array, Signal
+from neurosim.errors import NeurosimError
+
+
+@attrs.frozen(eq=False)
+class Patterns:
+    """Rows of values, and which example each belongs to.
+
+    Attributes:
+        rows: A dense signal, or a SciPy CSR array.
+        starts: For sequences, each example's first row, and then the number of rows.
+        fill: For sparse rows, the value in each row of the units that it leaves out.
+    """
+
+    rows: Any
+    starts: Array | None = None
+    fill: Array | None = None
+
+    @classmethod
+    def of(cls, values: Any, what: str, starts: Any = None, fill: Any = 0.0) -> "Patterns":
+        """From examples x units (dense or SciPy sparse), or from events x units for each example."""
+        if isinstance(values, Patterns):
+            return values
+        starts = None if starts is None else np.asarray(starts, np.int64)
+        if hasattr(values, "tocsr"):
+            rows = values.tocsr().astype(np.float32)
+            rows.sum_duplicates()
+            return cls(rows, starts, np.full(rows.shape[0], fill, np.float32))
+        if hasattr(values, "to_numpy"):
+            values = values.to_numpy()
+        try:
+            if len(values) and np.ndim(values[0]) == 2:
+                starts = np.cumsum([0, *map(len, values)])
+                _require_same_width(what, [np.shape(each)[1:] for each in values])
+                values = np.concatenate(values)
+            elif not isinstance(values, np.ndarray) or values.dtype == object:
+                _require_same_width(what, [np.shape(each) for each in values])
+                values = list(values)
+            table = np.asarray(values, np.float32)
+        except NeurosimError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise NeurosimError(
+                f"{what} must hold a row of numbers for each example: {error}"
+            ) from None
+        if table.ndim not in (1, 2):
+            raise NeurosimError(f"{what} must be examples x units, not shape {table.shape}.")
+        return cls(Signal.of(table[:, None] if table.ndim == 1 else table), starts)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.rows, Signal)
+
+    @property
+    def table(self) -> Any:
+        return self.rows if self.is_sparse else self.rows.values
+
+    @property
+    def width(self) -> int:
+        return self.table.shape[1]
+
+    @property
+    def lengths(self) -> Array | None:
+        return None if self.starts is None else np.diff(self.starts)
+
+    def __len__(self) -> int:
+        return self.table.shape[0] if self.starts is None else len(self.starts) - 1
+
+    def __getitem__(self, example: int) -> Array:
+        """One example's pattern, or its events x units."""
+        rows = self.take(np.array([range(len(self))[example]])).dense()
+        return rows[0] if self.starts is None else rows
+
+    def dense(self) -> Array:
+        """A copy of all the rows."""
+        if self.fill is None:
+            return self.table.copy()
+        values = np.repeat(self.fill[:, None], self.width, axis=1)
+        entries = self.rows.tocoo()
+        values[entries.row, entries.col] = entries.data
+        return values
+
+    def take(self, examples: Array) -> "Patterns":
+        rows, starts = examples, None
+        if self.starts is not None:
+            lengths = np.diff(self.starts)[examples]
+            starts = np.concatenate([[0], np.cumsum(lengths)])
+            rows = np.arange(starts[-1]) + np.repeat(self.starts[examples] - starts[:-1], lengths)
+        if self.fill is None:
+            return Patterns(Signal.of(self.table[rows]), starts)
+        return Patterns(self.rows[rows], starts, self.fill[rows])
+
+    def first_where(self, test: Any) -> int | None:
+        """The first example that has a value for which the test, a NumPy function, is true."""
+        if self.fill is None:
+            rows = np.flatnonzero(test(self.table).any(axis=1))
+        else:
+            ends = self.rows.indptr
+            listed = np.searchsorted(ends, np.flatnonzero(test(self.rows.data))[:1], "right") - 1
+            filled = np.flatnonzero(test(self.fill) & (np.diff(ends) < self.width))
+            rows = np.union1d(listed, filled[:1])
+        if not len(rows):
+            return None
+        return int(
+            rows[0] if self.starts is None else np.searchsorted(self.starts, rows[0], "right") - 1
+        )
+
+
+def _require_same_width(what: str, shapes: list[tuple[int, ...]]) -> None:
+    for index, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            raise NeurosimError(
+                f"{what}: example {index} has patterns of shape {shape}, but example 0 has {shapes[0]}."
+            )

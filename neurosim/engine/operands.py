@@ -1,0 +1,132 @@
+"""An operation's arguments as words on the tape, and back again.
+
+`pack` gives an operand's kind, which decides what is compiled, and its words, which do not.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from neurosim.engine.agents import Agent, Agents, Kind
+from neurosim.engine.arena import Signal, padded
+from neurosim.engine.freezing import Frozen, freeze
+from neurosim.engine.random import Draws
+from neurosim.engine.views import INT, View
+
+LIVE = -1  # in place of a row count: as many rows as there are trials running
+
+
+class Function:
+    """A function as an operand. It is compiled into the operation."""
+
+    def __init__(self, function: Any, single: bool = True) -> None:
+        self.function, self.frozen = function, freeze(function, single)
+
+
+@attrs.frozen
+class FunctionKind:
+    fingerprint: str
+    frozen: Frozen = attrs.field(eq=False, repr=False)
+
+
+def may_raise(operand: Any) -> bool:
+    if isinstance(operand, Agents):
+        return operand.kind.may_raise
+    return isinstance(operand, Function) and operand.frozen.may_raise
+
+
+def pack(operand: Any, words: list[int], exact: bool) -> Any:
+    """Append the operand's words, and return its kind. With `exact`, loops skip the padding."""
+    if isinstance(operand, Signal):
+        values = operand.values
+        rows, size = values.shape
+        stride = padded(size) if rows > 1 else 0
+        room = size if exact else padded(size)
+        words += (operand.address, LIVE if operand.batch else rows, size, stride, room)
+        return values.dtype.char, 2
+    if isinstance(operand, np.ndarray):
+        assert operand.size < 2 or operand.strides[-1] == operand.itemsize
+        rows, stride = (len(operand), operand.strides[0]) if operand.ndim == 2 else (1, 0)
+        size = operand.shape[-1]
+        words += (operand.ctypes.data, rows, size, stride // operand.itemsize, size)
+        return operand.dtype.char, operand.ndim
+    if isinstance(operand, int | np.integer):
+        words.append(int(operand))
+        return "int"
+    if isinstance(operand, float):
+        words += struct.unpack("q", struct.pack("d", operand))
+        return "float"
+    if isinstance(operand, Agents):
+        for field in operand.fields.values():
+            pack(field, words, exact)
+        return operand.kind
+    if isinstance(operand, Function):
+        return FunctionKind(operand.frozen.fingerprint, operand.frozen)
+    if isinstance(operand, Draws):
+        return "draws", tuple(pack(each, words, exact) for each in operand)
+    assert operand is None, operand
+    return None
+
+
+def as_python(operand: Any, live: int) -> Any:
+    """The operand as an uncompiled operation takes it."""
+    if isinstance(operand, Signal):
+        return operand.values[:live] if operand.batch else operand.values
+    if isinstance(operand, Agents):
+        return operand.as_python()
+    if isinstance(operand, Function):
+        return operand.function
+    if isinstance(operand, Draws):
+        return Draws(*(as_python(each, live) for each in operand))
+    return operand
+
+
+def name_of(kind: Any) -> str:
+    return kind.fingerprint if isinstance(kind, Kind | FunctionKind) else repr(kind)
+
+
+def type_of(kind: Any) -> Any:
+    match kind:
+        case None:
+            return types.none
+        case "int":
+            return types.int64
+        case "float":
+            return types.float32
+        case Kind():
+            return Agent(kind)
+        case FunctionKind():
+            return numba.typeof(kind.frozen.value)
+        case "draws", members:
+            return types.NamedTuple([type_of(each) for each in members], Draws)
+        case dtype, ndim:
+            return View(numba.from_dtype(np.dtype(dtype)), ndim)
+
+
+def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: Any) -> Any:
+    """Generate the code that reads one operand of this Numba type from the tape."""
+    if kind == types.int64:
+        return next(words)
+    if kind == types.float32:
+        return builder.fptrunc(builder.bitcast(next(words), ir.DoubleType()), ir.FloatType())
+    if isinstance(kind, View):
+        data, rows, *sizes = (next(words) for _ in range(5))
+        data = builder.inttoptr(data, context.get_data_type(kind.dtype).as_pointer())
+        rows = builder.select(builder.icmp_signed("==", rows, INT(LIVE)), live, rows)
+        return cgutils.make_anonymous_struct(builder, [data, rows, *sizes])
+    if isinstance(kind, Agent):
+        fields = [unpack(context, builder, view, words, live) for view in kind.views]
+        if kind.chosen:
+            fields = [builder.extract_value(view, 0) for view in fields]
+        return cgutils.make_anonymous_struct(builder, fields)
+    if isinstance(kind, types.NamedTuple):
+        members = [unpack(context, builder, member, words, live) for member in kind]
+        return context.make_tuple(builder, kind, members)
+    return context.get_dummy_value()

@@ -1,0 +1,84 @@
+"""How one function is compiled: always inlined, and optionally held to single precision.
+
+Numba widens `0.1 * x` and `1 - x` to float64, which halves the vector width. A compiler pass
+narrows every intermediate number in a part's method, and LLVM then shrinks the arithmetic itself.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import compiler, compiler_machinery, ir, untyped_passes
+from numba.core.imputils import impl_ret_borrowed
+from numba.extending import intrinsic
+
+
+@intrinsic
+def narrow(typer: Any, value: Any) -> Any:
+    result = types.float32 if value == types.float64 else value
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        narrowed = context.cast(builder, args[0], value, result)
+        return impl_ret_borrowed(context, builder, result, narrowed)
+
+    return result(value), lower
+
+
+def _may_be_wide(value: Any) -> bool:
+    if isinstance(value, ir.Expr):
+        return value.op in ("binop", "inplace_binop")
+    return type(getattr(value, "value", None)) is float
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class SinglePrecision(compiler_machinery.FunctionPass):
+    _name = "neurosim_single_precision"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            statements, block.body = block.body, []
+            for statement in statements:
+                if isinstance(statement, ir.Assign) and _may_be_wide(statement.value):
+                    at = statement.loc
+                    wide, function = (block.scope.redefine(name, at) for name in ("$wide", "$to"))
+                    block.body.append(ir.Assign(statement.value, wide, at))
+                    block.body.append(ir.Assign(ir.Global("narrow", narrow, at), function, at))
+                    call = ir.Expr.call(function, [wide], (), at)
+                    statement = ir.Assign(call, statement.target, at)
+                block.body.append(statement)
+        return True
+
+
+class Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        # No operation writes through one operand what it later reads through another.
+        self.state.flags.noalias = not self.state.flags.boundscheck
+        return [compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)]
+
+
+class SinglePipeline(Pipeline):
+    def define_pipelines(self) -> list[Any]:
+        (passes,) = super().define_pipelines()
+        passes.add_pass_after(SinglePrecision, untyped_passes.TranslateByteCode)
+        passes.finalize()
+        return [passes]
+
+
+def jit(function: Callable[..., Any], single: bool) -> Any:
+    return numba.njit(
+        function,
+        pipeline_class=SinglePipeline if single else Pipeline,
+        boundscheck=not function.__code__.co_filename.startswith(PACKAGE),
+        fastmath={"contract"},
+        error_model="numpy",
+        forceinline=True,
+        no_cpython_wrapper=True,
+        no_cfunc_wrapper=True,
+    )
+
+
+PACKAGE = __file__.removesuffix("precision.py")[: -len("engine/")]

@@ -1,0 +1,191 @@
+"""The matrix products, where nearly all the time goes. Weights are senders x receivers.
+
+A sum always adds its terms in the senders' order, so `propagate` and `propagate_batch` give the
+same bits: a trial's result does not depend on which trials run beside it.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from neurosim.engine.arena import LANES, Array, Cell
+from neurosim.engine.vectors import (
+    across,
+    append_nonzero,
+    load,
+    multiply_add,
+    store,
+    totals,
+    trim,
+    zeros,
+)
+from neurosim.engine.views import scratch
+
+WIDEST = 8  # vectors of sums held in registers for one row
+LISTED = 512  # senders searched for nonzero values at a time
+LIST_ROOM = LISTED + LANES
+CACHED = 1 << 17  # weights that stay in cache while a row is crossed block by block
+TILE_WIDTH = 3  # vectors across a tile of four rows: twelve sums, of sixteen registers
+PANEL_WIDTH = TILE_WIDTH * LANES
+PANEL_DEPTH = 256  # a panel this deep fits the first-level cache
+BAND = 256  # rows that share one copy of a panel
+SPARSE = 4  # skipping zeros wins when under one value in this many is nonzero
+
+
+def list_active(found: Array, values: Array, first: int) -> int:
+    count = 0
+    for start in range(first, min(first + LISTED, len(values)), LANES):
+        count = append_nonzero(found, count, values, start)
+    return count
+
+
+def is_thin(values: Array, rows: Cell) -> bool:
+    """Whether row-by-row products beat tiles. A wrong guess costs time, and changes no result."""
+    if rows[0] < 4:
+        return True
+    size, active = values.shape[1], 0
+    for i in range(size):
+        active += (values[0, i] != 0) + (values[rows[0] - 1, i] != 0)
+    return active * SPARSE < 2 * size
+
+
+def sum_rows(
+    like: Array, j: int, net: Array, start: Array, sent: Array, weights: Array, found: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    total = load(start, j, like)
+    for k in range(first, last):
+        i = found[k]
+        total = multiply_add(sent[i], load(weights[i], j, like), total)
+    store(net, j, total)
+
+
+def propagate_row(net: Array, start: Array, sent: Array, weights: Array) -> None:
+    found = scratch(np.int32, 1, LIST_ROOM)[0]
+    group = LISTED if len(sent) * len(net) <= CACHED else 8  # stream big matrices row by row
+    trim(sent)
+    for block in range(0, len(sent), LISTED):
+        count, first = list_active(found, sent, block), 0
+        while True:
+            last = min(first + group, count)
+            across(sum_rows, len(net), WIDEST, (net, start, sent, weights, found, first, last))
+            start, first = net, last
+            if first == count:
+                break
+
+
+def propagate(net: Array, start: Array, sent: Array, weights: Array) -> None:
+    """net = start + sent @ weights, skipping zeros."""
+    for r in range(len(net)):
+        propagate_row(net[r], start[r], sent[r], weights)
+
+
+def sum_tiles(
+    like: Array, j: int, out: Array, start: Array, left: Array, right: Array, element: Any,
+    rows: tuple[int, int], terms: tuple[int, int],
+) -> None:  # fmt: skip
+    panel, first, depth = scratch(np.float32, PANEL_DEPTH, PANEL_WIDTH), terms[0], terms[1]
+    for k in range(depth):
+        store(panel[k], 0, load(right[first + k], j, like))
+    for a in range(rows[0], rows[1], 4):
+        # A short last tile repeats its last row.
+        b, c, d = min(a + 1, rows[1] - 1), min(a + 2, rows[1] - 1), min(a + 3, rows[1] - 1)
+        sum_a, sum_b = load(start[a], j, like), load(start[b], j, like)
+        sum_c, sum_d = load(start[c], j, like), load(start[d], j, like)
+        for k in range(depth):
+            block = load(panel[k], 0, like)
+            sum_a = multiply_add(element(left, a, first + k), block, sum_a)
+            sum_b = multiply_add(element(left, b, first + k), block, sum_b)
+            sum_c = multiply_add(element(left, c, first + k), block, sum_c)
+            sum_d = multiply_add(element(left, d, first + k), block, sum_d)
+        store(out[a], j, sum_a)
+        store(out[b], j, sum_b)
+        store(out[c], j, sum_c)
+        store(out[d], j, sum_d)
+
+
+def by_row(matrix: Array, row: int, column: int) -> float:
+    return matrix[row, column]
+
+
+def by_column(matrix: Array, column: int, row: int) -> float:
+    return matrix[row, column]
+
+
+def multiply(out: Array, start: Array, left: Array, right: Array, depth: int, element: Any) -> None:
+    """out = start + left @ right[:depth], where element(left, row, column) reads the left matrix."""
+    for band in range(0, len(out), BAND):
+        rows, source = (band, min(band + BAND, len(out))), start
+        for first in range(0, depth, PANEL_DEPTH):
+            terms = (first, min(PANEL_DEPTH, depth - first))
+            operands = (out, source, left, right, element, rows, terms)
+            across(sum_tiles, out.shape[1], TILE_WIDTH, operands)
+            source = out
+
+
+def propagate_batch(net: Array, start: Array, sent: Array, weights: Array) -> None:
+    multiply(net, start, sent, weights, len(weights), by_row)
+
+
+def propagate_back(back: Array, start: Array, error: Array, weights: Array) -> None:
+    """back = start + error @ weights.T, as dot products of eight rows at a time."""
+    last, one = len(weights) - 1, np.float32(1)
+    for r in range(len(back)):
+        trim(error[r])
+        for i in range(0, len(weights), LANES):
+            a = b = c = d = e = f = g = h = zeros()
+            for j in range(0, error.shape[1], LANES):
+                block = load(error[r], j, a)
+                a = multiply_add(block, load(weights[i], j, a), a)
+                b = multiply_add(block, load(weights[min(i + 1, last)], j, a), b)
+                c = multiply_add(block, load(weights[min(i + 2, last)], j, a), c)
+                d = multiply_add(block, load(weights[min(i + 3, last)], j, a), d)
+                e = multiply_add(block, load(weights[min(i + 4, last)], j, a), e)
+                f = multiply_add(block, load(weights[min(i + 5, last)], j, a), f)
+                g = multiply_add(block, load(weights[min(i + 6, last)], j, a), g)
+                h = multiply_add(block, load(weights[min(i + 7, last)], j, a), h)
+            sums = totals((a, b, c, d, e, f, g, h))
+            store(back[r], i, multiply_add(one, sums, load(start[r], i, a)))
+
+
+def add_to_rows(
+    like: Array, j: int, weights: Array, pre: Array, post: Array, scale: float, found: Array,
+    first: int, last: int,
+) -> None:  # fmt: skip
+    scaled = multiply_add(scale, load(post, j, like), like)
+    for k in range(first, last):
+        i = found[k]
+        store(weights[i], j, multiply_add(pre[i], scaled, load(weights[i], j, like)))
+
+
+def add_outer(
+    weights: Array, pre: Array, post: Array, rows: Cell, scale: Cell, hollow: bool
+) -> None:
+    """weights += scale * pre[:rows].T @ post[:rows], skipping zeros. A `hollow` matrix keeps a zero diagonal."""
+    found, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
+    group = LISTED if len(weights) * size <= CACHED else 4
+    for r in range(rows[0]):
+        trim(pre[r])
+        trim(post[r])
+        for block in range(0, len(weights), LISTED):
+            count, first = list_active(found, pre[r], block), 0
+            while first < count:
+                last = min(first + group, count)
+                operands = (weights, pre[r], post[r], scale[0], found, first, last)
+                across(add_to_rows, size, WIDEST, operands)
+                first = last
+            for k in range(count if hollow else 0):
+                weights[found[k], found[k]] = 0
+
+
+def add_outer_batch(total: Array, pre: Array, post: Array, rows: Cell) -> None:
+    """total += pre[:rows].T @ post[:rows]."""
+    multiply(total, total, pre, post, rows[0], by_column)
+
+
+def transpose(out: Array, matrix: Array) -> None:
+    rows, columns = matrix.shape
+    for band in range(0, rows, 16):
+        for j in range(columns):
+            for i in range(band, min(band + 16, rows)):
+                out[j, i] = matrix[i, j]

@@ -1,0 +1,182 @@
+"""How compiled code sees an array: a pointer and sizes, indexed as in NumPy.
+
+Unlike Numba's arrays, a view has padded rows, no reference count and no negative indices. With
+NEUROSIM_CHECK_BOUNDS=1 in the environment, every index is checked.
+"""
+
+import operator
+import os
+from typing import Any
+
+from llvmlite import ir
+from numba import carray, types
+from numba.core import cgutils
+from numba.core.typing import templates
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_getattr,
+    make_attribute_wrapper,
+    models,
+    overload,
+    register_model,
+)
+
+from neurosim.engine.arena import Array
+from neurosim.engine.freezing import compiled_as, freeze
+
+CHECK_BOUNDS = os.environ.get("NEUROSIM_CHECK_BOUNDS") == "1"
+INT = ir.IntType(64)
+SIZES = ("rows", "size", "stride", "room")  # room: the size with its padding
+
+
+class View(types.Type):
+    def __init__(self, dtype: Any, ndim: int) -> None:
+        self.dtype, self.ndim = dtype, ndim
+        super().__init__(f"view({dtype}, {ndim})")
+
+
+@register_model(View)
+class ViewModel(models.StructModel):
+    def __init__(self, manager: Any, kind: View) -> None:
+        members = [("data", types.CPointer(kind.dtype)), *((name, types.int64) for name in SIZES)]
+        super().__init__(manager, kind, members)
+
+
+for member in ("data", "room"):
+    make_attribute_wrapper(View, member, member)
+
+
+def check(context: Any, builder: Any, index: Any, limit: Any) -> None:
+    if CHECK_BOUNDS:
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, limit)):
+            context.call_conv.return_user_exc(builder, IndexError, ("out of bounds",))
+
+
+def row_at(context: Any, builder: Any, view: Any, index: Any) -> Any:
+    data, rows, _, stride, _ = cgutils.unpack_tuple(builder, view, 5)
+    repeated = builder.icmp_signed("==", stride, INT(0))
+    check(context, builder, builder.select(repeated, INT(0), index), rows)
+    start = builder.gep(data, [builder.mul(index, stride, flags=["nsw"])], inbounds=True)
+    return builder.insert_value(view, start, 0)
+
+
+def address(context: Any, builder: Any, view: Any, *indices: Any) -> Any:
+    """The address of one element."""
+    if len(indices) == 2:
+        view = row_at(context, builder, view, indices[0])
+    check(context, builder, indices[-1], builder.extract_value(view, 4))
+    return builder.gep(builder.extract_value(view, 0), [indices[-1]], inbounds=True)
+
+
+def _index_type(index: Any) -> Any:
+    return types.UniTuple(types.int64, 2) if isinstance(index, types.BaseTuple) else types.int64
+
+
+def _indices(builder: Any, index: Any) -> list[Any]:
+    return [index] if index.type == INT else cgutils.unpack_tuple(builder, index, 2)
+
+
+@templates.infer_global(operator.getitem)
+class GetItem(templates.AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        view, index = args[0], _index_type(args[1])
+        if isinstance(view, View):
+            is_row = view.ndim == 2 and index == types.int64
+            return (View(view.dtype, 1) if is_row else view.dtype)(view, index)
+
+
+@templates.infer_global(operator.setitem)
+class SetItem(templates.AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        if isinstance(args[0], View):
+            return types.none(args[0], _index_type(args[1]), args[0].dtype)
+
+
+@templates.infer_global(len)
+class Length(templates.AbstractTemplate):
+    def generic(self, args: Any, kws: Any) -> Any:
+        if isinstance(args[0], View):
+            return types.int64(*args)
+
+
+@templates.infer_getattr
+class Attributes(templates.AttributeTemplate):
+    key = View
+
+    def resolve_shape(self, view: View) -> Any:
+        return types.UniTuple(types.int64, view.ndim)
+
+
+@lower_builtin(operator.getitem, View, types.Any)
+def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    if isinstance(signature.return_type, View):
+        return row_at(context, builder, *args)
+    return builder.load(address(context, builder, args[0], *_indices(builder, args[1])))
+
+
+@lower_builtin(operator.setitem, View, types.Any, types.Any)
+def _set(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    builder.store(args[2], address(context, builder, args[0], *_indices(builder, args[1])))
+
+
+@lower_builtin(len, View)
+def _length(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.extract_value(args[0], 1 if signature.args[0].ndim == 2 else 2)
+
+
+@lower_getattr(View, "shape")
+def _shape(context: Any, builder: Any, kind: View, view: Any) -> Any:
+    sizes = [builder.extract_value(view, index) for index in (1, 2)]
+    return cgutils.pack_array(builder, sizes[-kind.ndim :])
+
+
+@intrinsic(prefer_literal=True)
+def scratch(typer: Any, dtype: Any, rows: Any, size: Any) -> Any:
+    """An uninitialised table on the stack. Its sizes are constants."""
+    kind = View(dtype.instance_type, 2)
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count, width = rows.literal_value, size.literal_value
+        data = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), count * width)
+        data.align = 64
+        return cgutils.make_anonymous_struct(builder, [data, INT(count), *[INT(width)] * 3])
+
+    return kind(dtype, rows, size), lower
+
+
+@intrinsic
+def _accumulate(typer: Any, total: Any, term: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc"])
+
+    return total(total, total), lower
+
+
+@compiled_as(_accumulate)
+def accumulate(total: Any, term: Any) -> Any:
+    """total + term, in whatever order lets a loop of these be vectorised."""
+    return total + term
+
+
+def lanes(values: Array, only: Array | None = None) -> range:
+    """The column indices, or the one in the cell `only`.
+
+    Compiled, it runs on through the padding, so that a vectorised loop has no slow tail.
+    """
+    return range(values.shape[-1]) if only is None else range(only[0], only[0] + 1)
+
+
+@overload(
+    compiled_as(lanes)(lanes), inline="never", jit_options={"forceinline": True}, strict=False
+)
+def _lanes(values: Any, only: Any = None) -> Any:
+    if isinstance(only, View):
+        return lambda values, only=None: range(only[0], only[0] + 1)
+    return lambda values, only=None: range(values.room)
+
+
+@compiled_as(freeze(lambda row: carray(row.data, len(row))).value)
+def as_array(row: Array) -> Array:
+    """A row as an ordinary array, for users' code."""
+    return row

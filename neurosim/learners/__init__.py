@@ -1,0 +1,1 @@
+"""Learners, their losses and their optimisers."""

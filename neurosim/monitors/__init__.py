@@ -1,0 +1,1 @@
+"""Monitors: a measure, a moment and a reducer."""

@@ -1,0 +1,1 @@
+"""The vocabulary that schedulers (`Tick`) and learners (`Trial`) speak, and its operations."""

@@ -1,0 +1,135 @@
+"""Working out measures at one point of the tape."""
+
+from contextlib import AbstractContextManager, ExitStack
+
+import numpy as np
+
+from neurosim.engine.arena import Array, Cell, Signal, aligned
+from neurosim.engine.operations import add_scaled, copy, fill, outdated
+from neurosim.errors import NeurosimError
+from neurosim.layer import Layer
+from neurosim.measures import Measure
+from neurosim.program.circuit import Circuit
+from neurosim.program.gathering import sum_inputs
+from neurosim.program.layers import Inputs, compete, hold
+from neurosim.program.tick import Tick
+
+
+class Reading:
+    """Evaluates measures, each part once. Make a new one wherever the state may have changed.
+
+    Args:
+        learning: Whether weight changes depend on what is read.
+    """
+
+    def __init__(self, circuit: Circuit, learning: bool = False) -> None:
+        self.circuit, self.tape, self.learning = circuit, circuit.tape, learning
+        self._measures: dict[int, tuple[Measure, Signal]] = {}
+        self._quantities: dict[tuple[Layer, str], Signal] = {}
+
+    def evaluate(self, measure: Measure) -> Signal:
+        if id(measure) not in self._measures:
+            self._measures[id(measure)] = (measure, measure.emit(self))
+        return self._measures[id(measure)][1]
+
+    def temporary(self, size: int) -> Signal:
+        return Signal(aligned(self.circuit.tile, size), batch=True)
+
+    def quantity(self, layer: Layer, name: str) -> Signal:
+        if (layer, name) not in self._quantities:
+            if layer not in self.circuit.layers:
+                self.circuit.network.layer(layer, "in a measure")
+            self._quantities[layer, name] = self._work_out(layer, name)
+        return self._quantities[layer, name]
+
+    def _work_out(self, layer: Layer, name: str) -> Signal:
+        circuit, state = self.circuit, self.circuit.layers[layer]
+        if name in state.state:
+            return state.state[name]
+        if name in ("output", "target"):
+            return getattr(state, name)
+        if name == "change":
+            change, before = self.temporary(layer.size), circuit.before_tick(state.activation)
+            self.tape.emit(add_scaled, change, state.activation, before, -1.0)
+            return change
+        if layer.unit is None:
+            raise NeurosimError(f"Layer {layer.name!r} receives no input, so it has no {name}.")
+        if name == "net":
+            if layer in circuit.roles.clamped:  # no scheduler gathers for it
+                Tick(circuit).gather_layer(layer, learning=self.learning)
+            return state.inputs.net
+        if name == "drive":
+            return self._drive(layer).net
+        return self._response(layer)["activation"]
+
+    def _drive(self, layer: Layer) -> Inputs:
+        circuit, inputs = self.circuit, self.circuit.layers[layer].new_inputs("drive ")
+        links = circuit.network.into(layer)
+        senders = [circuit.layers[link.sender].output for link in links]
+        with self._if_changed(f"{layer.name}/drive", senders):
+            sum_inputs(circuit, layer, inputs, noisy=False)
+        for link in links if self.learning else ():
+            circuit.weights[link.projection].last_read = self.tape.length
+        return inputs
+
+    def _response(self, layer: Layer) -> dict[str, Signal]:
+        """The state that a spare copy of the units reaches from their drive."""
+        state, inputs = self.circuit.layers[layer], self._drive(layer)
+        spare = {name: state.signal(f"response/{name}") for name in state.state}
+        for name, signal in spare.items():
+            self.tape.emit(copy, signal, state.state[name])
+        state.respond(units := state.agents(spare), inputs, None, repeat=-1)
+        if state.has("compete"):
+            self.tape.emit(compete, spare["activation"], units)
+        return spare
+
+    def _if_changed(self, name: str, watched: list[Signal]) -> AbstractContextManager[object]:
+        """Where most ticks change nothing, skip work whose inputs are as they last were."""
+        circuit, tick, clock = self.circuit, self.circuit.tick, self.circuit.clock
+        if tick is None or tick.always_updated >= set(tick.free) or circuit.tile > 1:
+            return ExitStack()
+        name = circuit.unique(f"unchanged/{name}")
+        seen = circuit.arena.cell(name)
+        for index, signal in enumerate(watched):
+            last = circuit.signal(f"{name}/{index}", signal.size)
+            self.tape.emit(notice_change, seen, last, signal)
+        return self.tape.when(outdated, seen, clock.revision, clock.onsets)
+
+    def settled(self, tolerance: float) -> Signal:
+        circuit, tick, result = self.circuit, self.circuit.tick, self.temporary(1)
+        self.tape.emit(fill, result, float(tick is not None))  # nothing has settled at an onset
+        for layer in tick.free if tick else ():
+            state = circuit.layers[layer]
+            if layer in tick.always_updated:
+                pairs = [(each, circuit.before_tick(each)) for each in state.carried.values()]
+            else:
+                spare = self._response(layer)
+                self._hold_like(layer, spare["activation"])
+                pairs = [(each, spare[name]) for name, each in state.state.items()]
+            for now, other in pairs:
+                self.tape.emit(require_close, result, now, other, tolerance)
+        return result
+
+    def _hold_like(self, layer: Layer, activation: Signal) -> None:
+        state = self.circuit.layers[layer]
+        if layer in self.circuit.roles.partly_clamped:
+            self.tape.emit(hold, activation, state.clamp)
+        if state.held:
+            self.tape.emit(hold, activation, state.held)
+
+
+def notice_change(seen: Cell, last: Array, now: Array) -> None:
+    changed = False
+    for j in range(now.shape[1]):
+        changed |= last[0, j] != now[0, j]
+        last[0, j] = now[0, j]
+    if changed:
+        seen[0] = 0
+
+
+def require_close(result: Array, a: Array, b: Array, tolerance: float) -> None:
+    for r in range(len(result)):
+        close = True
+        for j in range(a.shape[1]):
+            close &= abs(a[r, j] - b[r, j]) <= tolerance
+        result[r, 0] *= np.float32(close)

@@ -1,0 +1,1 @@
+"""The simulator, which alone owns state, the time loops, clamping and batching."""

@@ -1,0 +1,1 @@
+"""Models, their simulated participants, sweeps and reports."""

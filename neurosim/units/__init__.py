@@ -1,0 +1,1 @@
+"""Units: agents with their own parameters, state and rule."""
