@@ -27,6 +27,10 @@ class Bias:
     frozen: bool = False
 
 
+def _size_or_names(units: Any) -> int | tuple[str, ...]:
+    return units if np.ndim(units) == 0 else tuple(map(str, units))
+
+
 def _quantity(name: str, doc: str) -> Any:
     return property(lambda layer: layer.quantity(name), doc=doc)
 
@@ -48,9 +52,7 @@ class Layer:
     """
 
     name: str = attrs.field(validator=instance_of(str, "text"))
-    units: int | Sequence[str] = attrs.field(
-        converter=lambda units: units if np.ndim(units) == 0 else tuple(map(str, units))
-    )
+    units: int | Sequence[str] = attrs.field(converter=_size_or_names)
     unit: Unit | None = attrs.field(
         default=None, validator=instance_of(Unit, "a Unit, such as ns.Logistic()", optional=True)
     )

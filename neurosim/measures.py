@@ -147,7 +147,11 @@ class Measure:
 
     def count_above(self, threshold: Any) -> "Measure":
         """How many values exceed the threshold."""
-        return attrs.evolve((self > threshold).sum(), text=f"{self}.count_above({threshold})")
+        limits = as_measure(threshold)
+        if limits.size not in (1, self.size):
+            raise NeurosimError(f"{self} has {self.size} values, but {limits} has {limits.size}.")
+        text = f"{self}.count_above({limits})"
+        return Computed(text, 1, None, count_above, (self, limits.spread(self.size)))
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -219,7 +223,7 @@ MOST_INPUTS = 4
 def settled(tolerance: float = 0.0) -> Measure:
     """The condition that no unit's state moves by more than `tolerance` in a tick.
 
-    Where a tick updates only some units, it holds when no unit would move, given its noise-free input.
+    Where a tick updates only some units, it holds when no unit would move, without noise.
     """
     return Settled(f"settled({tolerance})", 1, None, float(tolerance))
 
@@ -305,6 +309,17 @@ def total(result: Array, values: Array) -> None:
         for j in range(values.shape[1]):
             running = accumulate(running, values[r, j])
         result[r, 0] = running
+
+
+def count_above(result: Array, values: Array, limits: Array) -> None:
+    size = np.int32(values.shape[1])
+    for r in range(len(result)):
+        count = np.int32(0)
+        for j in lanes(values):
+            count = accumulate(
+                count, np.int32((values[r, j] > limits[r, j]) & (np.int32(j) < size))
+            )
+        result[r, 0] = count
 
 
 def largest(result: Array, values: Array, index: bool) -> None:

@@ -74,6 +74,14 @@ def instance_of(kind: type, example: str, optional: bool = False) -> Validator:
     return check
 
 
+def _in_time_order(values: Mapping[int, float]) -> dict[int, float]:
+    if not isinstance(values, Mapping):
+        raise NeurosimError(f"A Schedule takes a dict of times and values, not {values!r}.")
+    for time in values:
+        require_whole("A time in a Schedule", time)
+    return dict(sorted(values.items()))
+
+
 @attrs.frozen(eq=False)
 class Schedule:
     """A parameter that changes over time: `Schedule({0: 0.5, 100: 0.1}, per="epoch")`.
@@ -84,15 +92,13 @@ class Schedule:
         interpolate: Move in straight lines between the values, instead of in steps.
     """
 
-    values: Mapping[int, float] = attrs.field(converter=lambda given: dict(sorted(given.items())))
+    values: Mapping[int, float] = attrs.field(converter=_in_time_order)
     per: Literal["epoch", "trial", "tick"] = attrs.field(
         default="epoch", validator=one_of("epoch", "trial", "tick")
     )
     interpolate: bool = False
 
     def __attrs_post_init__(self) -> None:
-        for time in self.values:
-            require_whole("A time in a Schedule", time)
         if 0 not in self.values:
             raise NeurosimError(f"A Schedule needs a value for {self.per} 0: {self.values}.")
         within()(self, attrs.fields(Schedule).values, self)

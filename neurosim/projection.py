@@ -91,7 +91,7 @@ class Projection:
         """Refuse given weights that break this projection's rules."""
         if weights.ndim:
             self._require_shape("the weights", weights)
-        low, high = np.float32(self.limits)
+        low, high = np.array(self.limits, np.float32)
         if not np.isfinite(weights).all():
             self._refuse(f"weights must be finite, not {weights[~np.isfinite(weights)][0]}")
         outside = ((weights < low) | (weights > high)) & ((weights != 0) | (weights.ndim == 0))

@@ -168,7 +168,7 @@ def _caller(method: FunctionType, offered: tuple[str, ...]) -> FunctionType:
         if name not in offered:
             raise unknown("argument", name, offered, f"of {method.__qualname__}")
     source = f"lambda self, {', '.join(offered)}: method(self, {', '.join(asked)})"
-    caller = eval(source, {"method": method, "__name__": "caller"})
+    caller = eval(compile(source, __file__, "eval"), {"method": method, "__name__": "caller"})
     caller.__qualname__ = method.__qualname__
     return caller
 

@@ -17,7 +17,7 @@ def padded(size: int) -> int:
 
 
 def aligned(rows: int, size: int, dtype: Any = np.float32) -> Array:
-    """Zeros of shape (rows, size), each row followed by padding that vector code may scribble on."""
+    """Zeros of shape (rows, size), each row followed by padding that vector code may write on."""
     length = rows * padded(size) * np.dtype(dtype).itemsize
     raw = np.zeros(length + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE

@@ -156,6 +156,8 @@ def _freeze_value(
         return _combine(module, items)
     home = getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__
     _refuse_random(home, callers)
+    if value is print:  # compiled, it would also print for the padding after a layer's last unit
+        return Frozen(Uncompilable(), "print")
     if callable(value) and (name := getattr(value, "__name__", "")):
         if isinstance(value, numba.core.extending._Intrinsic):
             return Frozen(value, name)

@@ -36,10 +36,9 @@ def exp(x: float) -> float:
     rounded = x * F(1.442695041) + ROUNDER
     k = rounded - ROUNDER
     r = x - k * LN2_HIGH - k * LN2_LOW
-    series = F(1 / 6) + r * (F(1 / 24) + r * (F(1 / 120) + r * F(1 / 720)))
-    result = (F(1) + r * (F(1) + r * (F(1 / 2) + r * series))) * from_bits(
-        (to_bits(rounded) + 127) << 23
-    )
+    z = r * r  # the series in pairs of terms, which the processor can work on at once
+    tail = (F(1 / 2) + r * F(1 / 6)) + z * (F(1 / 24) + r * F(1 / 120) + z * F(1 / 720))
+    result = (F(1) + (r + z * tail)) * from_bits((to_bits(rounded) + 127) << 23)
     result = F(0) if x < F(-87) else result
     return F(np.inf) if x > F(88.37) else result
 

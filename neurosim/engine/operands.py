@@ -5,6 +5,7 @@
 
 import struct
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any
 
 import attrs
@@ -27,7 +28,8 @@ class Function:
     """A function as an operand. It is compiled into the operation."""
 
     def __init__(self, function: Any, single: bool = True) -> None:
-        self.function, self.frozen = function, freeze(function, single)
+        plain = function if isinstance(function, FunctionType) else lambda *args: function(*args)
+        self.function, self.frozen = function, freeze(plain, single)
 
 
 @attrs.frozen

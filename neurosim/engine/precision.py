@@ -5,13 +5,16 @@ narrows every intermediate number in a part's method, and LLVM then shrinks the 
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba import types
-from numba.core import compiler, compiler_machinery, ir, untyped_passes
+from numba.core import codegen, compiler, compiler_machinery, ir, untyped_passes
 from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
+
+PACKAGE = Path(__file__).parents[1]
 
 
 @intrinsic
@@ -53,11 +56,28 @@ class SinglePrecision(compiler_machinery.FunctionPass):
         return True
 
 
+class Ingredient(codegen.JITCodeLibrary):
+    """Code that is only ever inlined, so it is tidied but not vectorised or assembled alone."""
+
+    def _optimize_final_module(self) -> None: ...
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 class Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        # No operation writes through one operand what it later reads through another.
-        self.state.flags.noalias = not self.state.flags.boundscheck
         return [compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)]
+
+    def compile_extra(self, function: Any) -> Any:
+        context, flags = self.state.targetctx, self.state.flags
+        self.state.library = Ingredient(context.codegen(), function.__qualname__)
+        flags.no_compile = True
+        flags.noalias = True  # nothing writes through one operand and then reads through another
+        result = super().compile_extra(function)
+        handle = [].append  # Numba files compiled code under a built-in function object
+        context.insert_user_function(handle, result.fndesc, [result.library])
+        return result._replace(entry_point=handle)
 
 
 class SinglePipeline(Pipeline):
@@ -72,7 +92,7 @@ def jit(function: Callable[..., Any], single: bool) -> Any:
     return numba.njit(
         function,
         pipeline_class=SinglePipeline if single else Pipeline,
-        boundscheck=not function.__code__.co_filename.startswith(PACKAGE),
+        boundscheck=is_users(function.__code__.co_filename),
         fastmath={"contract"},
         error_model="numpy",
         forceinline=True,
@@ -81,4 +101,5 @@ def jit(function: Callable[..., Any], single: bool) -> Any:
     )
 
 
-PACKAGE = __file__.removesuffix("precision.py")[: -len("engine/")]
+def is_users(file: str) -> bool:
+    return not Path(file).is_relative_to(PACKAGE)

@@ -113,7 +113,7 @@ def by_column(matrix: Array, column: int, row: int) -> float:
 
 
 def multiply(out: Array, start: Array, left: Array, right: Array, depth: int, element: Any) -> None:
-    """out = start + left @ right[:depth], where element(left, row, column) reads the left matrix."""
+    """out = start + left @ right[:depth], reading the left matrix through `element`."""
     for band in range(0, len(out), BAND):
         rows, source = (band, min(band + BAND, len(out))), start
         for first in range(0, depth, PANEL_DEPTH):
@@ -127,25 +127,40 @@ def propagate_batch(net: Array, start: Array, sent: Array, weights: Array) -> No
     multiply(net, start, sent, weights, len(weights), by_row)
 
 
-def propagate_back(back: Array, start: Array, error: Array, weights: Array) -> None:
-    """back = start + error @ weights.T, as dot products of eight rows at a time."""
-    last, one = len(weights) - 1, np.float32(1)
-    for r in range(len(back)):
-        trim(error[r])
-        for i in range(0, len(weights), LANES):
-            a = b = c = d = e = f = g = h = zeros()
-            for j in range(0, error.shape[1], LANES):
-                block = load(error[r], j, a)
-                a = multiply_add(block, load(weights[i], j, a), a)
-                b = multiply_add(block, load(weights[min(i + 1, last)], j, a), b)
-                c = multiply_add(block, load(weights[min(i + 2, last)], j, a), c)
-                d = multiply_add(block, load(weights[min(i + 3, last)], j, a), d)
-                e = multiply_add(block, load(weights[min(i + 4, last)], j, a), e)
-                f = multiply_add(block, load(weights[min(i + 5, last)], j, a), f)
-                g = multiply_add(block, load(weights[min(i + 6, last)], j, a), g)
-                h = multiply_add(block, load(weights[min(i + 7, last)], j, a), h)
-            sums = totals((a, b, c, d, e, f, g, h))
-            store(back[r], i, multiply_add(one, sums, load(start[r], i, a)))
+def visit(total: Any, weights: Array, i: int, j: int, error: Any, pre: Any, step: Any) -> Any:
+    """Add one vector of row i to its dot product and, given `pre`, change it on the way past."""
+    row = weights[min(i, len(weights) - 1)]
+    block = load(row, j, total)
+    if pre is not None:
+        store(row, j, multiply_add(pre[0, i], step, block))  # pre is 0 past the last row
+    return multiply_add(error, block, total)
+
+
+def propagate_back(
+    back: Array, start: Array, error: Array, weights: Array, pre: Any, rate: Any
+) -> None:
+    """back = start + error @ weights.T for one trial, as dot products of eight rows at a time.
+
+    Given `pre` and `rate`, the same pass over the weights also does `add_outer`.
+    """
+    trim(error[0])
+    if pre is not None:
+        trim(pre[0])
+    for i in range(0, len(weights), LANES):
+        a = b = c = d = e = f = g = h = zeros()
+        for j in range(0, error.shape[1], LANES):
+            block = load(error[0], j, a)
+            step = block if rate is None else multiply_add(rate[0], block, zeros())
+            a = visit(a, weights, i, j, block, pre, step)
+            b = visit(b, weights, i + 1, j, block, pre, step)
+            c = visit(c, weights, i + 2, j, block, pre, step)
+            d = visit(d, weights, i + 3, j, block, pre, step)
+            e = visit(e, weights, i + 4, j, block, pre, step)
+            f = visit(f, weights, i + 5, j, block, pre, step)
+            g = visit(g, weights, i + 6, j, block, pre, step)
+            h = visit(h, weights, i + 7, j, block, pre, step)
+        sums = totals((a, b, c, d, e, f, g, h))
+        store(back[0], i, multiply_add(np.float32(1), sums, load(start[0], i, a)))
 
 
 def add_to_rows(
@@ -161,7 +176,7 @@ def add_to_rows(
 def add_outer(
     weights: Array, pre: Array, post: Array, rows: Cell, scale: Cell, hollow: bool
 ) -> None:
-    """weights += scale * pre[:rows].T @ post[:rows], skipping zeros. A `hollow` matrix keeps a zero diagonal."""
+    """weights += scale * pre[:rows].T @ post[:rows], skipping zeros. `hollow`: a zero diagonal."""
     found, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
     group = LISTED if len(weights) * size <= CACHED else 4
     for r in range(rows[0]):

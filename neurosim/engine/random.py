@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -21,7 +22,7 @@ from neurosim.engine.freezing import compiled_as, freeze
 from neurosim.engine.maths import F, log
 
 U64: Any = np.uint64
-U32: Any = np.uint32
+PER_STEP, PER_TICK, PER_RECEIVER = 0x5851F42D4C957F2D, 0x2545F4914F6CDD1D, 0x369DEA0F31A53F85
 
 
 def key_of(*names: object) -> int:
@@ -42,12 +43,31 @@ def _mix(key: int, counter: int) -> int:
     return np.int64(z ^ (z >> U64(31)))  # type: ignore[return-value]
 
 
+@intrinsic
+def _hash(typer: Any, key: Any, index: Any) -> Any:
+    """24 bits from two multiply-xorshift rounds, with half of the key added before each.
+
+    It is written in 32-bit instructions, which Numba's arithmetic would widen.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = ir.IntType(32)
+        halves = (args[0], builder.lshr(args[0], args[0].type(32)))
+        x = builder.mul(builder.trunc(args[1], word), word(0x9E3779B9))
+        for half, shift, factor in zip(halves, (16, 15), (0x21F0AAAD, 0x735A2D97), strict=True):
+            x = builder.add(x, builder.trunc(half, word))
+            x = builder.mul(builder.xor(x, builder.lshr(x, word(shift))), word(factor))
+        return builder.lshr(x, word(8))
+
+    return types.int32(types.int64, types.int64), lower
+
+
+def _offset(key: int, count: int, step: int) -> int:
+    return np.int64(U64(key) + U64(count) * U64(step))  # type: ignore[return-value]
+
+
 def _uniform(key: int, index: int) -> float:
-    """In [0, 1): two multiply-xorshift rounds, with half of the key added before each."""
-    x = U32(U32(index) * U32(0x9E3779B9) + U32(key))
-    x = U32(U32(x ^ (x >> U32(16))) * U32(0x21F0AAAD) + U32(key >> 32))
-    x = U32(U32(x ^ (x >> U32(15))) * U32(0x735A2D97))
-    return F(np.int32(x >> U32(8))) * F(2.0**-24)
+    return F(_hash(key, index)) * F(2.0**-24)
 
 
 def _normal(u: float, v: float) -> float:
@@ -62,16 +82,16 @@ def _normal(u: float, v: float) -> float:
 def _also_for_python(function: Any) -> Any:
     """Python code calls the compiled function too, so that both meet the same noise."""
     compiled = freeze(function).value
-    callable_from_python = functools.cache(lambda: numba.njit(lambda a, b: compiled(a, b)))
+    callable_from_python = functools.cache(lambda: numba.njit(lambda *args: compiled(*args)))
 
-    def call(a: Any, b: Any) -> Any:
-        return callable_from_python()(a, b)
+    def call(*args: Any) -> Any:
+        return callable_from_python()(*args)
 
     call.__name__ = function.__name__
     return compiled_as(compiled)(call)
 
 
-mix, uniform, normal = map(_also_for_python, (_mix, _uniform, _normal))
+mix, offset, uniform, normal = map(_also_for_python, (_mix, _offset, _uniform, _normal))
 
 
 class Rng:
@@ -121,8 +141,10 @@ class Draws(NamedTuple):
     tick: Cell
 
 
-def key_for(draws: Draws, row: int) -> int:
-    return mix(mix(draws.site ^ draws.trials[row, 0], draws.event[0]), draws.tick[0])
+def key_for(draws: Draws, row: int, receiver: int = 0) -> int:
+    """A sum of unrelated keys and odd multiples. It is scrambled once, by `mix`, when it is used."""
+    keys = int(draws.site ^ draws.trials[row, 0] ^ draws.event[0])
+    return offset(offset(keys, draws.tick[0], PER_TICK), receiver, PER_RECEIVER)
 
 
 def below(key: int, limit: int) -> int:

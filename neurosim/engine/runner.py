@@ -58,7 +58,7 @@ def set_float_mode(typer: Any, keep: Any, add: Any) -> Any:
 
 
 def run(tape: Any, position: Any, live: Any, laps: int) -> int:
-    """Run from position[0] for `laps` turns of any loop. Returns -1, or the stopping row's answer."""
+    """Run from position[0] for `laps` turns of loops. Returns -1, or the stopping row's answer."""
     mode = set_float_mode(-1, FLUSH_TO_ZERO)
     place, stopped = position[0], -1
     while laps:
@@ -81,7 +81,7 @@ def run(tape: Any, position: Any, live: Any, laps: int) -> int:
 
 
 @functools.cache
-def runner() -> Callable[[int, int, int, int], int]:
+def runner() -> Callable[..., int]:
     """`run`, taking addresses. Called through ctypes, it releases the GIL."""
     words = types.CPointer(types.int64)
     signature = types.int64(words, words, words, types.int64)

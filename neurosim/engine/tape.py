@@ -18,7 +18,7 @@ from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Cell
 from neurosim.engine.compiling import RAISED, compiled
 from neurosim.engine.operands import Function, as_python, may_raise, pack
-from neurosim.engine.precision import PACKAGE
+from neurosim.engine.precision import is_users
 from neurosim.engine.runner import HEADER, runner
 from neurosim.errors import NeurosimError, SlowCodeWarning
 
@@ -156,8 +156,8 @@ class Tape:
         for other in self.rows.values():
             other.noticed |= bool(other.complaint) and _owner(other) == _owner(row)
         places = re.findall(r'File "(.+?)", line (\d+)', str(row.complaint))
-        places += re.findall(r"Raised from (.+?) \((\d+)", str(row.complaint))
-        file, line = next((each for each in places if _is_users(each[0])), _first_line(row))
+        places = [each for each in places if is_users(each[0]) and "numba" not in each[0]]
+        file, line = places[0] if places else _first_line(row)
         message = (
             f"{_owner(row)} runs as Python, which is much slower: "
             f"Numba cannot compile line {line} of {file}."
@@ -166,11 +166,6 @@ class Tape:
 
 
 _noticed: dict[Any, Any] = {}  # the warnings module's record of what it has shown
-
-
-def _is_users(file: str) -> bool:
-    library = "site-packages" in file or PACKAGE.rstrip("/\\").split("/")[-1] + "/engine" in file
-    return not library and not file.startswith((PACKAGE, "<string>"))
 
 
 def _users_code(row: Row) -> list[Any]:

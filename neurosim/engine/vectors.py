@@ -75,7 +75,7 @@ def load(typer: Any, row: Any, start: Any, like: Any) -> Any:
 @intrinsic
 def store(typer: Any, row: Any, start: Any, block: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for index, pointer in enumerate(_pointers(context, builder, *args[:2], block.count)):
+        for index, pointer in enumerate(_pointers(context, builder, args[0], args[1], block.count)):
             builder.store(builder.extract_value(args[2], index), pointer, align=4)
 
     return types.none(row, types.int64, block), lower

@@ -148,6 +148,8 @@ def scratch(typer: Any, dtype: Any, rows: Any, size: Any) -> Any:
 @intrinsic
 def _accumulate(typer: Any, total: Any, term: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if isinstance(total, types.Integer):
+            return builder.add(*args)
         return builder.fadd(*args, flags=["reassoc"])
 
     return total(total, total), lower
@@ -155,7 +157,7 @@ def _accumulate(typer: Any, total: Any, term: Any) -> Any:
 
 @compiled_as(_accumulate)
 def accumulate(total: Any, term: Any) -> Any:
-    """total + term, in whatever order lets a loop of these be vectorised."""
+    """total + term, at the width of `total`, in an order that lets a loop of these be vectorised."""
     return total + term
 
 

@@ -46,7 +46,7 @@ class Oja(LocalLearner):
 
 @attrs.frozen
 class ContrastiveHebbian(Learner):
-    """change = pre * post with the targets clamped, less the same without. Each phase starts afresh."""
+    """change = pre * post with targets clamped, less the same without. Phases start afresh."""
 
     rate: float = rate_field()
 

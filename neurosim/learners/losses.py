@@ -14,7 +14,10 @@ TINY = 1e-36
 
 @attrs.frozen
 class Loss:
-    """A subclass defines `error(output, target)`, and `gradient(output, target)`: minus its derivative.
+    """How far an output is from its target.
+
+    A subclass defines `error(output, target)`, and `gradient(output, target)`, which is minus the
+    derivative of that by the output.
 
     Args:
         radius: An output within this distance of its target has no error. Further off, it is

@@ -9,7 +9,7 @@ from neurosim.parameters import state, within
 
 @attrs.define
 class Optimiser:
-    """A rule that runs for each weight, with its own `ns.state` fields, which last through training.
+    """A rule that runs for each weight. Its `ns.state` fields last through training.
 
     A subclass defines `step`, which returns what to add to the weight and takes, by name, any of:
 

@@ -12,7 +12,7 @@ import numpy as np
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import add_product, add_scaled, assign, copy, equals, fill
 from neurosim.engine.products import propagate_back
-from neurosim.engine.tape import Block
+from neurosim.engine.tape import Block, Row
 from neurosim.engine.views import lanes
 from neurosim.errors import NeurosimError
 from neurosim.layer import Context, Layer
@@ -201,19 +201,28 @@ class Backward:
             if weights.transmission and (learns or passes):
                 reason = f"projection {link.projection.name!r} has transmission noise in training"
                 refuse(f"{reason}. Give it during='test', or use activation_noise")
-            if passes:
-                out, start = self.into(link.sender, "activation")
-                if self.circuit.tile == 1:
-                    self.tape.emit(propagate_back, out, start, error, weights.matrix(link.reversed))
-                else:
-                    weights.multiply(out, start, error, transposed=not link.reversed)
-                weights.last_read = self.tape.length
+            passing = self._pass_back(link, error) if passes else None
             if learns and at_onset and self.whole and roles.most_ticks > 1:
                 steady.append((link, at_onset))
             elif learns:
-                self._change(link, sent.recall(self, link.sender not in self.overwritten), error)
+                self._change(
+                    link, sent.recall(self, link.sender not in self.overwritten), error, passing
+                )
         if steady:
             self._sum_over_event(layer, steady, error)
+
+    def _pass_back(self, link: Link, error: Signal) -> Row | None:
+        """Returns the operation, if it could also change the weights that it reads."""
+        weights, row = self.circuit.weights[link.projection], None
+        out, start = self.into(link.sender, "activation")
+        if self.circuit.tile == 1:
+            matrix = weights.matrix(link.reversed)
+            row = self.tape.emit(propagate_back, out, start, error, matrix, None, None)
+            row = row if matrix is weights.stored else None
+        else:
+            weights.multiply(out, start, error, transposed=not link.reversed)
+        weights.last_read = self.tape.length
+        return row
 
     def _sum_over_event(self, layer: Layer, links: list[tuple[Link, Saved]], error: Signal) -> None:
         """A sender that holds still needs one product for the event, with the summed error."""
@@ -227,14 +236,15 @@ class Backward:
 
         self._at_onset.append(at_onset)
 
-    def _change(self, link: Link, sent: Signal, error: Signal) -> None:
+    def _change(self, link: Link, sent: Signal, error: Signal, passing: Row | None = None) -> None:
         self.reached.add(link.projection)
         pre, post = (error, sent) if link.reversed else (sent, error)
         # A mirrored matrix takes the mean of a pair's two changes, and the gradient is their sum.
-        self.changes.add(link.projection, pre, post, 2.0 if link.projection.is_mirrored else 1.0)
+        scale = 2.0 if link.projection.is_mirrored else 1.0
+        self.changes.add(link.projection, pre, post, scale, passing)
 
     def run(self, ticks: Sequence[tuple["Tick", Block]], reach: Cell) -> None:
-        """Reverse the ticks, each given with a gap at its start; `reach` holds how many have run."""
+        """Reverse the ticks, each given with a gap for its log; `reach` holds how many ran."""
         circuit, tape, clock = self.circuit, self.tape, self.circuit.clock
         if self.slots == 1:
             for adjoint in reversed(ticks[-1][0].adjoints):

@@ -11,7 +11,7 @@ from neurosim.engine.agents import Agents, parameters_of
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import add_scaled, assign
 from neurosim.engine.products import add_outer, add_outer_batch, is_thin
-from neurosim.engine.tape import Block
+from neurosim.engine.tape import Block, Row
 from neurosim.engine.vectors import trim
 from neurosim.engine.views import accumulate, lanes
 from neurosim.errors import NeurosimError
@@ -33,6 +33,7 @@ class Request:
     pre: Any
     post: Any
     rule: Agents | None = None  # a rule for each connection, in place of pre.T @ post
+    passing: Row | None = None  # the `propagate_back` of the same error, just before
 
 
 class Changes:
@@ -63,14 +64,21 @@ class Changes:
         field = Field("rate", projection.rate)
         return self.circuit.controls.signal(projection.name, projection, field).values[0]
 
-    def add(self, projection: Projection, pre: Signal, post: Signal, scale: float) -> None:
+    def add(
+        self,
+        projection: Projection,
+        pre: Signal,
+        post: Signal,
+        scale: float,
+        passing: Row | None = None,
+    ) -> None:
         if scale != 1 or self.importance:
             scaled = self.circuit.signal(f"change/{projection.name}/scaled", post.size)
             self.tape.emit(add_scaled, scaled, self.circuit.zeros(post.size), post, float(scale))
             if self.importance:
                 self.tape.emit(weigh, scaled, self.importance)
-            post = scaled
-        self._request(projection, pre, post)
+            post, passing = scaled, None
+        self._request(projection, pre, post, None, passing)
 
     def rule(self, projection: Projection | None) -> Agents:
         """The learner's rule for each connection, with this projection's rate."""
@@ -80,10 +88,10 @@ class Changes:
     def add_by_rule(self, projection: Projection, pre: Agents, post: Agents) -> None:
         self._request(projection, pre, post, self.rule(projection))
 
-    def _request(self, projection: Projection, pre: Any, post: Any, rule: Any = None) -> None:
+    def _request(self, projection: Projection, pre: Any, post: Any, *how: Any) -> None:
         if projection not in self.plastic:
             raise NeurosimError(f"{projection} is not among the learner's run.plastic.")
-        request = Request(self.tape.reserve(), self.tape.loops, pre, post, rule)
+        request = Request(self.tape.reserve(), self.tape.loops, pre, post, *how)
         self.requests.setdefault(projection, []).append(request)
 
     def update(self, batched: bool = False) -> None:
@@ -134,6 +142,8 @@ class Changes:
             with self.tape.into(request.gap):
                 if request.rule:
                     self._by_rule(stored, stored, request)
+                elif request.passing and not hollow:
+                    request.passing.operands = (*request.passing.operands[:-2], request.pre, rate)
                 else:
                     operands = (request.pre, request.post, self.tape.live, rate, hollow)
                     self.tape.emit(add_outer, stored, *operands)
@@ -150,7 +160,7 @@ class Changes:
             queue += (circuit.arena.cell(f"{name}/queued"),)
 
         def empty_queue() -> None:
-            self._add_product(total, *queue, tiled=True)
+            self._add_product(total, queue[0], queue[1], queue[2], tiled=True)
             tape.emit(assign, queue[2], circuit.clock.zero, 0)
 
         for request in requests:

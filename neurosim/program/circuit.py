@@ -120,7 +120,7 @@ class Circuit:
     def draws(
         self, *site: object, event: Cell | None = None, tick: Cell | None = None, used: bool = True
     ) -> Draws:
-        """Keys for this site that differ by trial and, unless given other cells, by event and tick."""
+        """Keys for this site. They differ by trial and, unless given cells, by event and tick."""
         self.draws_anything |= used
         key = key_of(*self.identity, self.purpose, *site)
         event = self.clock.event if event is None else event

@@ -60,17 +60,15 @@ def sum_inputs(
     else:
         start = add_steady(inputs.net, start)
 
+    if split or (not varying and start is not inputs.net):
+        tape.emit(begin_sums, *inputs, start, only)
     for link in varying:
         weights = circuit.weights[link.projection]
         noise = weights.transmission if noisy else None
         if not (noise or split or only is not None):
             start = add_whole(inputs.net, start, link)
             continue
-        if start is not inputs.net or (split and link is varying[0]):
-            tape.emit(begin_sums, *inputs, start, only)
         sent, columns = circuit.layers[link.sender].output, weights.matrix(not link.reversed, noisy)
         draws = circuit.draws(link.projection.name, link.reversed, repeat, used=bool(noise))
-        tape.emit(sum_singly, *inputs, sent, columns, noise, draws, only)
+        tape.emit(sum_singly, *inputs, start, sent, columns, noise, draws, only)
         start = inputs.net
-    if start is not inputs.net or (split and not varying):
-        tape.emit(begin_sums, *inputs, start, only)

@@ -138,14 +138,14 @@ def update(
     units: Any, net: Array, excitation: Array, inhibition: Array, external: Array, draws: Draws,
     only: Cell | None,
 ) -> bool:  # fmt: skip
-    diverged, size = False, np.int32(net.shape[1])
+    diverged, size = np.False_, np.int32(net.shape[1])
     for r in range(len(net)):
         key = key_for(draws, r)
         for j in lanes(net, only):
             unit = units[r, j]
             unit.update(net[r, j], excitation[r, j], inhibition[r, j], external[r, j], Rng(key, j))
             diverged |= (np.int32(j) < size) & (not math.isfinite(unit.activation + net[r, j]))
-    return diverged
+    return bool(diverged)
 
 
 def slopes(out: Array, units: Any, net: Array) -> None:

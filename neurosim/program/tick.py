@@ -11,7 +11,7 @@ import numpy as np
 
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import add_product, add_scaled, copy
-from neurosim.engine.random import Draws, below, key_for, shuffle
+from neurosim.engine.random import Draws, below, key_for, mix, shuffle
 from neurosim.errors import NeurosimError, unknown
 from neurosim.layer import ALWAYS_ON, Context, Layer
 from neurosim.noise import Noise
@@ -81,7 +81,7 @@ class Tick:
         return self.circuit.network.ordered(layers)
 
     def pick(self, layers: Sequence[Layer], order: str = "random") -> Picked:
-        """One unit of these layers: "random" with replacement, "permuted" sweeps or "fixed" order."""
+        """One unit of these layers: "random" with replacement, or "permuted" or "fixed" sweeps."""
         if order not in ORDERS:
             raise unknown("order", order, ORDERS)
         circuit, chosen = self.circuit, tuple(map(self.layer, layers))
@@ -270,7 +270,7 @@ def _average_back(back: Backward, layer: Layer, average: str, new: str) -> None:
 
 
 def pick_any(index: Cell, count: int, draws: Draws) -> None:
-    index[0] = below(key_for(draws, 0), count)
+    index[0] = below(mix(key_for(draws, 0), 0), count)
 
 
 def pick_next(index: Cell, sweep: Array, tick: Cell, permuted: bool, draws: Draws) -> None:

@@ -179,9 +179,10 @@ class Trial:
             spans = [
                 f"{np.nanmin(each):.3g} to {np.nanmax(each):.3g}" for each in (outputs, targets)
             ]
+            worst = int(np.abs(outputs - 0.5).max(axis=1).argmax())
             raise DivergenceError(
                 f"The {type(loss).__name__} of layer {layer.name!r} is not finite "
-                f"{circuit.describe(int(np.abs(outputs).max(axis=1).argmax()))}: its {of} runs from "
+                f"{circuit.describe(worst)}: its {of} runs from "
                 f"{spans[0]}, and its targets from {spans[1]}."
             )
 

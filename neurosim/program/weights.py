@@ -7,7 +7,7 @@ import numpy as np
 from neurosim.engine import products
 from neurosim.engine.arena import Arena, Array, Cell, Signal
 from neurosim.engine.operations import outdated
-from neurosim.engine.random import Draws, Rng, generator, key_for, mix
+from neurosim.engine.random import Draws, Rng, generator, key_for
 from neurosim.engine.vectors import trim
 from neurosim.engine.views import accumulate, lanes
 from neurosim.projection import Projection
@@ -86,24 +86,24 @@ class Weights:
 
 
 def sum_singly(
-    net: Array, excitation: Any, inhibition: Any, sent: Array, columns: Array, noise: Any,
-    draws: Draws, only: Cell | None,
+    net: Array, excitation: Any, inhibition: Any, start: Array, sent: Array, columns: Array,
+    noise: Any, draws: Draws, only: Cell | None,
 ) -> None:  # fmt: skip
-    """Add to each receiver's input term by term: for noise, split inputs, or a single unit."""
+    """Add up each receiver's input term by term: for noise, split inputs, or a single unit."""
+    zero = np.float32(0)
     for r in range(len(net)):
         trim(sent[r])
         first, last = (0, net.shape[1]) if only is None else (only[0], only[0] + 1)
         for j in range(first, last):
-            key, total, positive = mix(key_for(draws, r), j), np.float32(0), np.float32(0)
-            negative = np.float32(0)
+            key, total, positive, negative = key_for(draws, r, j), zero, zero, zero
             for i in lanes(sent):
                 signal = sent[r, i] if noise is None else noise.apply(sent[r, i], Rng(key, i))
                 term = np.float32(signal) * columns[j, i]
                 total = accumulate(total, term)
                 if excitation is not None:
-                    positive = accumulate(positive, term if term > 0 else np.float32(0))
-                    negative = accumulate(negative, term if term < 0 else np.float32(0))
-            net[r, j] += total
+                    positive = accumulate(positive, term if term > 0 else zero)
+                    negative = accumulate(negative, term if term < 0 else zero)
+            net[r, j] = start[r, j] + total
             if excitation is not None:
                 excitation[r, j] += positive
                 inhibition[r, j] += negative
@@ -120,7 +120,7 @@ def begin_sums(net: Array, excitation: Any, inhibition: Any, start: Array, only:
 
 def disturb_weights(noisy: Array, weights: Array, noise: Any, draws: Draws) -> None:
     for i in range(len(weights)):
-        key = mix(key_for(draws, 0), i)
+        key = key_for(draws, 0, i)
         for j in lanes(weights):
             noisy[i, j] = noise.apply(weights[i, j], Rng(key, j))
         trim(noisy[i])

@@ -17,7 +17,7 @@ FEW_TRIALS = 8  # under this many, running side by side is not worth compiling f
 
 
 def tile_for(network: Network, trials: int) -> int:
-    """How many trials to run side by side: enough to reuse each weight, few enough for the cache."""
+    """The trials to run side by side: enough to reuse each weight, few enough for the cache."""
     weights = sum(each.sender.size * each.receiver.size for each in network.projections.values())
     return 1 if trials < FEW_TRIALS else min(trials, 256 if weights > 100_000 else 64)
 

@@ -105,7 +105,8 @@ class Resolver:
         for layer in inputs.keys() & {*external, *start}:
             if not inputs[layer].has_gaps:
                 raise NeurosimError(
-                    f"Layer {layer.name!r} is clamped {where}, so it cannot also be started or driven."
+                    f"Layer {layer.name!r} is clamped {where}, so it cannot also be "
+                    "started or driven."
                 )
         ticks = self.ticks if event.ticks is None else event.ticks
         if until is not None and event.until is not None:
@@ -218,7 +219,7 @@ class Resolver:
 
 
 def all_parts(network: Network, examples: Examples) -> list[tuple[str, Any]]:
-    """The network's parts and the examples' noise, by the names that their parameters are set by."""
+    """The network's parts and the examples' noise, named as their parameters are."""
     parts = list(network.parts())
     for role in ("input_noise", "target_noise"):
         for layer, noise in getattr(examples, role).items():

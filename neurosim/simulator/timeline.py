@@ -8,7 +8,7 @@ import numpy as np
 
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import assign, copy, fill
-from neurosim.engine.random import key_of
+from neurosim.engine.random import PER_STEP, key_of, offset
 from neurosim.errors import NeurosimError
 from neurosim.layer import Context, Layer
 from neurosim.program.circuit import Circuit, Roles
@@ -241,7 +241,7 @@ def begin_event(
     stage: Cell, event: Cell, step: Cell, tick: Cell, onsets: Cell, index: int, key: int
 ) -> None:
     step[0] = max(step[0], 0)
-    stage[0], event[0], tick[0] = index, key ^ step[0], 0
+    stage[0], event[0], tick[0] = index, offset(key, step[0], PER_STEP), 0
     onsets[0] += 1
 
 

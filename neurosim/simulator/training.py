@@ -82,11 +82,10 @@ class Training(Run):
         self.learners, self.epochs, self.criterion = learners, epochs, criterion
         self.tests, self.test_every = tests, test_every
         self.first_epoch, count = sim.epoch, len(self.trials)
-        batches = [
-            {"tick": 1, "trial": 1, "epoch": count}.get(e.update_every, e.update_every)
-            for e in learners
-        ]  # type: ignore[arg-type]
-        self.batches = [min(int(size), count) for size in batches]
+        sizes: dict[Any, int] = {"tick": 1, "trial": 1, "epoch": count}
+        self.batches = [
+            min(sizes.get(each.update_every) or int(each.update_every), count) for each in learners
+        ]
         self.batch = math.gcd(*self.batches)
         self.tile = min(self.tile, ordering.tile_for(sim.network, self.batch))
         self.shuffles = order == "shuffled" and not self.is_stream and self.batch < count
@@ -152,7 +151,8 @@ class Training(Run):
             learner.trial(trial)
             if self.timeline.phases == phases:
                 raise NeurosimError(
-                    f"{type(learner).__name__}.trial() must run to the end of run.settle(), run.ticks() or run.events()."
+                    f"{type(learner).__name__}.trial() must run to the end of run.settle(), "
+                    "run.ticks() or run.events()."
                 )
             trial.require_reached()
             self.is_scored |= trial.is_scored
@@ -168,13 +168,14 @@ class Training(Run):
     def _run_tests(self) -> None:
         for name, score in self.tests.items():
             self.scores[name][self.epochs_done - 1] = score()
+        self.circuit.clock.revision[0] += 1  # a user's function may have changed the weights
 
     def results(self) -> History:
         for projection in (each for group in self.plastic for each in group):
             if not np.isfinite(self.circuit.weights[projection].stored.values).all():
                 raise DivergenceError(
                     f"The weights into layer {projection.receiver.name!r} ({projection.name}) were "
-                    f"no longer finite after epoch {self.sim.epoch}. A lower learning rate may help."
+                    f"no longer finite after epoch {self.sim.epoch}. Try a lower learning rate."
                 )
         done = self.epochs_done
         trials = done * len(self.trials) * bool(self.monitors)
@@ -189,10 +190,10 @@ class Training(Run):
 
 def share_projections(network: Network, learners: Sequence[Learner]) -> list[list[Projection]]:
     """The projections that each learner trains. One that names none gets all that are left."""
-    for learner in learners or [learners]:
-        if not isinstance(learner, Learner):
+    for candidate in learners or [None]:  # type: ignore[list-item]
+        if not isinstance(candidate, Learner):
             raise NeurosimError(
-                f"Expected a Learner, such as ns.Backprop(rate=0.1), not {learner!r}."
+                f"Expected a Learner, such as ns.Backprop(rate=0.1), not {candidate!r}."
             )
     owners: dict[Projection, int] = {}
     for index, learner in enumerate(learners):
