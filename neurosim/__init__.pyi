@@ -56,8 +56,13 @@ from .simulator.simulator import Simulator as Simulator
 from .study.findings import Claim as Claim
 from .study.findings import Figure as Figure
 from .study.findings import Table as Table
+from .study.loading import load_model as load_model
 from .study.model import Model as Model
 from .study.model import parameter as parameter
+from .study.study import Study as Study
+from .study.study import StudyError as StudyError
+from .study.study import run_study as run_study
+from .study.summaries import summarise as summarise
 from .units.base import Unit as Unit
 from .units.base import logistic as logistic
 from .units.binary import KWinners as KWinners

@@ -1,8 +1,10 @@
 """The `neurosim` command. Each subcommand is the `command` in the module of its name."""
 
 import importlib
+import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -16,6 +18,20 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return importlib.import_module(f"neurosim.cli.{name}").command if name in COMMANDS else None
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Stopped.", err=True)
+            sys.stdout.flush()
+            os._exit(130)  # a plain exit would wait for threads that are compiling
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            from neurosim.study.faults import explain
+
+            raise click.ClickException(explain(error)) from error
+
 
 @click.group(cls=Commands)
 @click.version_option(package_name="neurosim")
@@ -24,9 +40,4 @@ def group() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    from neurosim.errors import NeurosimError
-
-    try:
-        group(arguments, prog_name="neurosim")
-    except NeurosimError as error:
-        sys.exit(f"Error: {error}")
+    group(arguments, prog_name="neurosim")

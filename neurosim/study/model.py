@@ -25,6 +25,7 @@ class Model:
     """
 
     participants: ClassVar[int] = 1  # how many networks a run has by default
+    targets: ClassVar[Mapping[str, float]] = {}  # what a sweep should bring `scores` close to
 
     def network(self) -> "Network":
         raise NotImplementedError(f"{type(self).__name__} must define network(self).")
@@ -42,9 +43,19 @@ class Model:
         """
         yield from ()
 
+    def scores(self, results: Mapping[str, Any]) -> Mapping[str, float]:
+        """The few numbers by which a sweep compares its cells, from the same `results`.
+
+        By default they are the means of the plain numbers that `run` returns, or failing those, of
+        the numeric columns of its tables.
+        """
+        from neurosim.study.summaries import grand_means
+
+        return grand_means(results)
+
     @classmethod
     def main(cls) -> None:
         """Do what `neurosim run FILE` does, with this process's arguments."""
         from neurosim.cli import main
 
-        main(["run", inspect.getfile(cls), *sys.argv[1:]])
+        main(["run", f"{inspect.getfile(cls)}:{cls.__name__}", *sys.argv[1:]])

@@ -1,0 +1,102 @@
+"""What `run` and `sweep` show while participants run, and where those run."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+
+from neurosim.errors import NeurosimError
+
+LOG_EVERY = 10  # seconds between lines of progress, where there is no terminal to draw a bar on
+
+
+def say(text: str) -> None:
+    Console(stderr=True).print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class Display(logging.Handler):
+    """A progress bar, and a notice if anything has to be compiled."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        console = Console(stderr=True)
+        self.bar = bars.Progress(
+            bars.BarColumn(),
+            bars.TextColumn("{task.description}", markup=False),
+            bars.TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=Console().is_terminal,
+            disable=not console.is_terminal,
+        )
+        self.task = self.bar.add_task("starting", total=None)
+        self.logged: float | None = None
+        self.has_compiled = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.has_compiled:
+            self.has_compiled = True
+            self.bar.console.print("Compiling for the first time; later runs start at once.")
+
+    def __call__(self, done: int, total: int, runs: Sequence[Any]) -> None:
+        status = f"{done:,} of {total:,} participants"
+        if self.logged is None:
+            self.logged = time.monotonic()
+            if done:
+                self.bar.console.print(f"Carrying on: {status} had finished.", highlight=False)
+        if done == total:
+            status += "; reporting"
+        elif runs and total <= 20:  # with so few, the count alone would seem stuck
+            status += f"; {runs[0].purpose}ing, {runs[0].progress:.0%}"
+        self.bar.update(self.task, completed=done, total=total, description=status)
+        if self.bar.disable and time.monotonic() - self.logged > LOG_EVERY:
+            self.logged = time.monotonic()
+            say(status)
+
+
+@contextmanager
+def running(out: Path, cluster: str | None) -> Iterator[dict[str, Any]]:
+    """The `progress` and `executor` of a study or a sweep."""
+    display, log = Display(), logging.getLogger("neurosim.compiling")
+    log.setLevel(logging.INFO)
+    log.addHandler(display)
+    try:
+        with _executor(cluster) as executor:
+            if not display.bar.disable:
+                display.bar.start()
+            yield {"progress": display, "executor": executor}
+    except KeyboardInterrupt:
+        say(f"\nFinished participants are kept in {out}. The same command carries on from them.")
+        raise
+    finally:
+        log.removeHandler(display)
+        if not display.bar.disable:
+            display.bar.stop()
+
+
+@contextmanager
+def _executor(address: str | None) -> Iterator[Executor | None]:
+    if address is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise NeurosimError(
+            "--cluster needs Dask. In neurosim's folder, run: pip install '.[dask]'"
+        ) from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise NeurosimError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        if not client.nthreads():
+            say("The cluster has no workers yet; waiting for them.")
+        yield client.get_executor(pure=False)

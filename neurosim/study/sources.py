@@ -1,0 +1,174 @@
+"""What a model is made from, so that an edit can be noticed."""
+
+import ast
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from neurosim.engine.freezing import digest, read
+from neurosim.study.faults import is_users
+from neurosim.study.model import Model
+from neurosim.study.settings import parameters_of
+
+BUNDLED = "neurosim.models."
+DATA = (".csv", ".tsv", ".xlsx", ".ex", ".txt", ".json", ".npy", ".npz", ".toml", ".yaml", ".mat")
+Definition = ast.FunctionDef
+
+
+def file_of(model: Model) -> Path | None:
+    """The file that defines the model's class. In a notebook there is none."""
+    file = getattr(sys.modules.get(type(model).__module__), "__file__", None)
+    return Path(file).resolve() if file and os.path.isfile(file) else None
+
+
+def code_files(path: Path) -> dict[str, Path]:
+    """This file and all that it imports from its own folder, by their names within that folder."""
+    root, found, waiting = path.parent, {}, [path]
+    while waiting:
+        file = waiting.pop()
+        if (name := file.relative_to(root).as_posix()) not in found:
+            found[name] = file
+            waiting += [each for each in _imported(file, root) if each.is_file()]
+    return found
+
+
+def _parse(file: Path) -> ast.Module:
+    return ast.parse(file.read_bytes(), str(file))
+
+
+def _imported(file: Path, root: Path) -> Iterator[Path]:
+    for node in ast.walk(_parse(file)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None)
+            for alias in node.names:
+                place = file.parents[level - 1] if level else root
+                dotted = f"{module}.{alias.name}" if module else alias.name
+                for part in dotted.removeprefix(BUNDLED).split("."):
+                    if place.is_relative_to(root):
+                        yield from (place / f"{part}.py", place / part / "__init__.py")
+                    place /= part
+
+
+def data_files(model: Model) -> dict[str, Path]:
+    """The data files that the model's code or parameters name."""
+    file = file_of(model)
+    trees = map(_parse, code_files(file).values() if file else ())
+    texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
+    names = {str(x) for x in (*texts, *parameters_of(model).values()) if isinstance(x, str | Path)}
+    folders = [Path.cwd()]
+    if file:  # as in Path(__file__).parent / "data" / "words.csv"
+        folders += [file.parent / n for n in sorted(names) if os.path.isdir(file.parent / n)]
+        folders.append(file.parent)
+    return {
+        name: folder / name
+        for name in sorted(names)
+        if name.lower().endswith(DATA)
+        for folder in folders
+        if os.path.isfile(folder / name)
+    }
+
+
+def code_digests(model: Model) -> dict[str, str]:
+    """A digest of each piece of code that the participants' results could depend on."""
+    kind, file = type(model), file_of(model)
+    files = code_files(file) if file else {}
+    found = {name: digest(_without_report(each)) for name, each in files.items()}
+    if file is None or "<locals>" in kind.__qualname__:
+        found[kind.__name__] = fingerprint(kind)
+    return found
+
+
+def data_digests(model: Model) -> dict[str, str]:
+    found = {}
+    for name, path in data_files(model).items():
+        with path.open("rb") as file:
+            found[name] = hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    return found
+
+
+def _without_report(file: Path) -> list[bytes]:
+    """The file's lines, less `report`, `scores` and the functions that only they use.
+
+    Those run after the participants, so a figure can be mended without losing the study.
+    """
+    tree = _parse(file)
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
+    methods = [node for each in classes for node in each.body if isinstance(node, Definition)]
+    functions = [*methods, *(node for node in tree.body if isinstance(node, Definition))]
+    mentions: dict[Any, set[int]] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name | ast.Attribute):
+            name = node.id if isinstance(node, ast.Name) else node.attr
+            mentions.setdefault(name, set()).add(node.lineno)
+
+    def lines(nodes: list[Definition]) -> set[int]:
+        return {line for n in nodes for line in range(n.lineno, (n.end_lineno or 0) + 1)}
+
+    def reach(roots: list[Definition], outside: set[int]) -> set[int]:
+        reached, before = lines(roots) | outside, None
+        while reached != before:
+            before = reached
+            reached = reached | lines(
+                [f for f in functions if mentions.get(f.name, set()) & before]
+            )
+        return reached
+
+    text = file.read_bytes().splitlines()
+    afterwards = reach([each for each in methods if each.name in ("report", "scores")], set())
+    needed = reach(
+        [each for each in methods if each.name in ("network", "run")],
+        set(range(1, len(text) + 1)) - afterwards,
+    )
+    return [line for number, line in enumerate(text, 1) if number in needed and line.strip()]
+
+
+def fingerprint(value: Any, inside: tuple[Any, ...] = ()) -> str:
+    """A digest of a value in memory, following the user's own functions and classes."""
+    if any(value is each for each in inside):
+        return "itself"
+    follow = partial(fingerprint, inside=(*inside, value))
+    value = getattr(value, "__wrapped__", getattr(value, "__func__", value))
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if isinstance(value, FunctionType | type) and not _is_users(value):
+        return f"{value.__module__}.{value.__qualname__}"
+    if isinstance(value, FunctionType):
+        reading = read(value.__code__)
+        outer = [value.__globals__.get(name) for name in sorted(reading.paths)]
+        closed = [cell.cell_contents for cell in value.__closure__ or ()]
+        return digest(reading.fingerprint, follow([outer, closed, value.__defaults__]))
+    if isinstance(value, type):
+        members = {
+            name: getattr(member, "fget", member)
+            for name, member in vars(value).items()
+            if not name.startswith("__") and name not in ("report", "scores")
+        }
+        return follow([value.__bases__, members])
+    if isinstance(value, dict):
+        return follow(list(value.items()))
+    if isinstance(value, list | tuple):
+        return digest([follow(each) for each in value])
+    if isinstance(value, set | frozenset):
+        return digest(sorted(map(follow, value)))
+    if isinstance(value, np.ndarray):
+        contents = follow(value.tolist()) if value.dtype == object else value.tobytes()
+        return digest(value.dtype, value.shape, contents)
+    if value is None or isinstance(value, int | float | str | bytes):
+        return digest(value)
+    try:  # any other object, by the parts that pickle would rebuild it from
+        parts = value.__reduce_ex__(4)
+        return follow([list(each) if isinstance(each, Iterator) else each for each in parts])
+    except TypeError:  # such as a lock or an open file, which holds no part of a model
+        return type(value).__name__
+
+
+def _is_users(definition: Any) -> bool:
+    module = str(definition.__module__)
+    return is_users(module, str(getattr(sys.modules.get(module), "__file__", "")))
