@@ -53,6 +53,14 @@ class Model:
 
         return grand_means(results)
 
+    def vocabulary(self, sim: "Simulator") -> Mapping[str, Any]:
+        """Named patterns for the debugger's `nearest`, where the examples' own names will not do.
+
+        By layer: `{name: pattern}`; or for a layer made of slots, in order,
+        `{slot: {name: pattern}}`.
+        """
+        return {}
+
     @classmethod
     def main(cls) -> None:
         """Do what `neurosim run FILE` does, with this process's arguments."""
