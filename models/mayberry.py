@@ -72,7 +72,7 @@ def encode(sentence: str) -> np.ndarray:
 
 @functools.cache
 def corpus() -> ns.Examples:
-    """Each sentence in each sense. Its 12 copies are shared out by its content words' mean sense."""
+    """Each sentence in each sense. Its content words' mean sense shares out its 12 copies."""
     rows = []
     for voice, *content in itertools.product(
         TEMPLATES, FILLERS["agent"], FILLERS["location"], FILLERS["recipient"]
@@ -136,6 +136,7 @@ class Mayberry(ns.Model):
     """Mayberry & Miikkulainen (1994): a recurrent parser flips between a word's senses."""
 
     participants: ClassVar[int] = 4
+    targets: ClassVar[Mapping[str, float]] = {"unit_error": 0.024, "sense_error": 0.0114}
 
     hidden: int = ns.parameter(60, "Hidden units.")
     rate: float = ns.parameter(0.5, "The learning rate. It falls at epochs 100, 150 and 155.")
@@ -161,6 +162,10 @@ class Mayberry(ns.Model):
             scheduler=ns.Layerwise(),
         )
 
+    def vocabulary(self, sim: ns.Simulator) -> Mapping[str, Any]:
+        roles = {role: {word: LEXICON[word] for word in words} for role, words in FILLERS.items()}
+        return {"word": LEXICON, "roles": roles}
+
     def train(self, sim: ns.Simulator) -> None:
         """Backpropagation one step deep, after every word, towards the whole sentence's roles."""
         r = self.rate
@@ -173,13 +178,17 @@ class Mayberry(ns.Model):
         senses = theory().copy()
         senses.insert(4, "sense", sense_of(read(sim, list(senses["item"].unique()))))
         roles = sim.network.layers["roles"]
-        misses = sim.test(corpus(), record={"miss": ns.Value(roles.activation - roles.target)})
-        errors = abs(misses["miss"]).mean(axis=1)
+        error = ns.Value(abs(roles.activation - roles.target).mean())
+        errors = sim.test(corpus(), record={"error": error})["error"]
         return {
             "senses": senses,
             "parse": parse(sim, self.sentence),
             "unit_error": np.average(errors, weights=corpus().labels["copies"]),
         }
+
+    def scores(self, results: Mapping[str, Any]) -> Mapping[str, float]:
+        error = abs(results["senses"].sense - results["senses"].theory)
+        return {"unit_error": results["unit_error"].mean(), "sense_error": error.mean()}
 
     def report(self, results: Mapping[str, Any]) -> Iterator[Any]:
         senses, parses = results["senses"], results["parse"]

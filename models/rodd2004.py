@@ -79,6 +79,7 @@ class Rodd2004(ns.Model):
     """Rodd, Gaskell & Marslen-Wilson (2004): unrelated meanings slow a word; senses speed it."""
 
     participants: ClassVar[int] = 100
+    targets: ClassVar[Mapping[str, float]] = {f"{a}_{s}": rt for (a, s), rt in TABLE_1.items()}
 
     rate: float = ns.parameter(10 / 300, "The learning rate, calibrated. The paper prints 5/300.")
     epochs: int = ns.parameter(128, "Each shows a word twice. Calibrated: the paper prints 64.")
@@ -166,6 +167,12 @@ class Rodd2004(ns.Model):
             "nonwords_decided": np.isfinite(nonword_rt).mean(),
             "nonwords_settled": (nonword_end.sum(axis=1) >= 15).mean(),
         }
+
+    def scores(self, results: Mapping[str, Any]) -> Mapping[str, float]:
+        words = results["words"].astype({"rt": float})
+        means = words.groupby(["ambiguity", "senses"]).rt.mean()
+        accuracy = {"correct": words.correct.mean(), "timeouts": words.rt_timeout.mean()}
+        return {f"{a}_{s}": means[a, s] for a, s in TABLE_1} | accuracy
 
     def report(self, results: Mapping[str, Any]) -> Iterator[Any]:
         yield (

@@ -1,5 +1,6 @@
 """A look at, and a hand on, one simulator's layers, units and weights."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -8,8 +9,10 @@ import numpy as np
 from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError, unknown
 from neurosim.layer import ALWAYS_ON, Layer
+from neurosim.measures import indices_of
 from neurosim.parameters import fields_of
 from neurosim.projection import Projection
+from neurosim.simulator.damage import UnitDamage, WeightDamage
 
 if TYPE_CHECKING:
     from neurosim.simulator.simulator import Simulator
@@ -31,19 +34,56 @@ class ProjectionHandle:
 
     def set_weights(self, weights: Any) -> None:
         """Replace the weights. Where there is no connection, they stay 0."""
-        given = np.asarray(weights, np.float32)
+        given = _numbers(weights, f"The weights of {self.projection.name!r}")
         self.projection.check(given)
-        stored = self.sim.arena.arrays[f"weights/{self.projection.name}"]
-        stored[:] = np.where(self.connected, given, 0)
+        self._damage.set_weights(given)
 
     @property
     def connected(self) -> Array:
-        """True where there is a connection."""
-        mask = self.sim.arena.arrays.get(f"mask/{self.projection.name}")
-        connected = np.ones(self.projection.shape, bool) if mask is None else mask != 0
-        if self.projection.is_hollow:
-            np.fill_diagonal(connected, False)
-        return connected
+        """True where there is a connection that is not lesioned."""
+        return self._damage.connected
+
+    @property
+    def lesioned(self) -> Array:
+        """True where a connection is lesioned."""
+        return self._damage.lesioned
+
+    def lesion(self, share: float | None = None, *, where: Any = None, seed: int = 0) -> None:
+        """Cut connections. They stay at 0 through any training, until `heal`.
+
+        Args:
+            share: Cut this share of them, in place of any share cut before. A larger share takes
+                in every smaller one. By default, all of them.
+            where: A matrix of senders x receivers that is true for the connections to consider.
+            seed: Picks another random lesion of the same participant.
+        """
+        shape = self.projection.shape
+        chosen = np.ones(shape, bool) if where is None else np.asarray(where)
+        if chosen.shape != shape or chosen.dtype != bool:
+            raise NeurosimError(
+                f"where= must be a matrix of True and False, of shape {shape} for "
+                f"{self.projection.name!r}, not {chosen.dtype} of shape {chosen.shape}."
+            )
+        self._damage.lesion(chosen, share, seed)
+
+    def add_noise(self, sd: float, *, seed: int = 0) -> None:
+        """Add a normal draw to each weight, in place of any added before.
+
+        Every `sd` scales the same draws; `seed` picks others. Weights keep within their bounds.
+        """
+        self._damage.add_noise(sd, seed)
+
+    def scale(self, factor: float) -> None:
+        """Multiply the undamaged weights by a factor, in place of any factor given before."""
+        self._damage.scale(factor)
+
+    def heal(self) -> None:
+        """Undo every lesion, noise and scaling. Anything learned since is kept."""
+        self._damage.heal()
+
+    @property
+    def _damage(self) -> WeightDamage:
+        return WeightDamage(self.sim.arena, (self.sim.seed, self.sim.participant), self.projection)
 
 
 @attrs.frozen
@@ -59,8 +99,14 @@ class LayerHandle:
     units: Any = slice(None)
 
     def __getitem__(self, units: Any) -> "LayerHandle":
-        chosen = self.layer.indices(units)
+        """Some of these units, by position among them, name, slice, mask or list."""
+        among, names = np.atleast_1d(self._indices), self.layer.names
+        names = names and tuple(names[index] for index in among)
+        chosen = among[indices_of(units, len(among), names, f"layer {self.layer.name!r}")]
         return LayerHandle(self.sim, self.layer, chosen[0] if np.isscalar(units) else chosen)
+
+    def __iter__(self) -> Iterator["LayerHandle"]:
+        return (LayerHandle(self.sim, self.layer, each) for each in np.atleast_1d(self._indices))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -103,17 +149,48 @@ class LayerHandle:
         return found
 
     def clamp(self, value: Any) -> None:
-        """Hold these units at a value, in every run, until they are released."""
-        self.sim.arena.signal(f"held/{self.layer.name}", 1, self.layer.size, np.nan).values[
-            0, self.units
-        ] = value
-
-    def lesion(self) -> None:
-        """Hold these units at 0."""
-        self.clamp(0.0)
+        """Hold these units at a value, or at one each, in every run, until they are released."""
+        what, count = f"The clamp on layer {self.layer.name!r}", self.lesioned.size
+        values = _numbers(value, what)
+        if values.shape not in ((), (count,)) or not np.isfinite(values).all():
+            raise NeurosimError(f"{what} must be one finite number or {count}, not {value!r}.")
+        self._damage.clamp(np.atleast_1d(self._indices), values)
 
     def release(self) -> None:
         """Undo a clamp or a lesion."""
-        self.clamp(np.nan)
-        if np.isnan(self.sim.arena.arrays[key := f"held/{self.layer.name}"]).all():
-            del self.sim.arena.arrays[key]
+        self._damage.clamp(self.units, np.nan)
+        self.heal()
+
+    @property
+    def lesioned(self) -> Array:
+        """True for each of these units that is lesioned."""
+        return self._damage.lesioned[self.units]
+
+    def lesion(self, share: float | None = None, *, seed: int = 0) -> None:
+        """Hold units at 0, in testing and in training, until `heal`.
+
+        Args:
+            share: Lesion this share of these units, in place of any share lesioned before. A larger
+                share takes in every smaller one. By default, all of them.
+            seed: Picks another random lesion of the same participant.
+        """
+        self._damage.lesion(self.units, share, seed)
+
+    def heal(self) -> None:
+        """Undo any lesion of these units."""
+        self._damage.heal(self.units)
+
+    @property
+    def _indices(self) -> Array:
+        return np.arange(self.layer.size)[self.units]
+
+    @property
+    def _damage(self) -> UnitDamage:
+        return UnitDamage(self.sim.arena, (self.sim.seed, self.sim.participant), self.layer)
+
+
+def _numbers(given: Any, what: str) -> Array:
+    try:
+        return np.asarray(given, np.float32)
+    except (TypeError, ValueError) as error:
+        raise NeurosimError(f"{what} must be numbers: {error}") from None

@@ -1,9 +1,11 @@
 """One simulated participant."""
 
+import copy
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import partial
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from neurosim.program.controls import catalogue, check_setting
 from neurosim.program.weights import initialise
 from neurosim.projection import Projection
 from neurosim.schedulers.base import Scheduler
+from neurosim.simulator import storage
 from neurosim.simulator.handles import LayerHandle, ProjectionHandle
 from neurosim.simulator.results import History, Results
 from neurosim.simulator.run import Run
@@ -177,7 +180,41 @@ class Simulator:
     def set(self, name: str, value: Any) -> None:
         """Change a unit's or a noise's parameter for all later runs: `sim.set("hidden.gain", 2)`."""
         check_setting(catalogue(self.network.parts()), name, value)
-        self.settings[name] = value
+        self.settings[name] = copy.deepcopy(value)
+
+    def copy(self) -> Self:
+        """The same participant, as it is now. It meets the same noise, and changes separately."""
+        twin = copy.copy(self)
+        twin.arena, twin.settings = Arena(self.arena.arrays), copy.deepcopy(self.settings)
+        twin.watchers, twin.last_run = list(self.watchers), None
+        return twin
+
+    def heal(self) -> None:
+        """Undo all lesions, weight noise and scaling. Anything learned since is kept."""
+        for layer in self.network.layers.values():
+            self[layer].heal()
+        for projection in self.network.projections.values():
+            self[projection].heal()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all that this simulator has learned and undergone to one file, atomically."""
+        storage.save(self, path)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], network: Network) -> Self:
+        """The simulator that was saved, ready to carry on. The file holds no code.
+
+        Args:
+            path: A file that `save` wrote.
+            network: One with the same layers and projections.
+        """
+        sim = cls(network)
+        storage.restore(sim, path)
+        return sim
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A run holds addresses in this process's memory, and watchers hold its screen.
+        return vars(self) | {"watchers": [], "last_run": None}
 
     def rng(self, purpose: str) -> np.random.Generator:
         """A NumPy generator for making this participant's own materials, the same at each call."""
@@ -192,10 +229,15 @@ class Simulator:
     @overload
     def __getitem__(self, part: Projection) -> ProjectionHandle: ...
     @overload
-    def __getitem__(self, part: str) -> Any: ...
+    def __getitem__(self, part: str | tuple[Any, Any]) -> Any: ...
     def __getitem__(self, part: Any) -> Any:
-        """A layer or a projection, or its name, as it is in this simulator."""
+        """A layer or a projection as it is in this simulator, given itself or its name.
+
+        A projection can also be given by its layers: `sim["input", "hidden"]`.
+        """
         network = self.network
+        if isinstance(part, tuple) and len(part) == 2:
+            part = network.projection(*part)
         if isinstance(part, Layer) or part in network.layers:
             return LayerHandle(self, network.layer(part))
         if isinstance(part, Projection) or part in network.projections:
