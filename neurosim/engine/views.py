@@ -161,21 +161,23 @@ def accumulate(total: Any, term: Any) -> Any:
     return total + term
 
 
-def lanes(values: Array, only: Array | None = None) -> range:
-    """The column indices, or the one in the cell `only`.
+def lanes(values: Array, only: Array | None = None, row: int = 0) -> range:
+    """The column indices; or just only[row, 0], unless that is negative.
 
     Compiled, it runs on through the padding, so that a vectorised loop has no slow tail.
     """
-    return range(values.shape[-1]) if only is None else range(only[0], only[0] + 1)
+    if only is None:
+        return range(values.shape[-1])
+    return range(only[row, 0], only[row, 0] + (only[row, 0] >= 0))
 
 
-@overload(
-    compiled_as(lanes)(lanes), inline="never", jit_options={"forceinline": True}, strict=False
-)
-def _lanes(values: Any, only: Any = None) -> Any:
+@overload(compiled_as(lanes)(lanes), jit_options={"forceinline": True}, strict=False)
+def _lanes(values: Any, only: Any = None, row: Any = 0) -> Any:
     if isinstance(only, View):
-        return lambda values, only=None: range(only[0], only[0] + 1)
-    return lambda values, only=None: range(values.room)
+        return lambda values, only=None, row=0: range(
+            only[row, 0], only[row, 0] + (only[row, 0] >= 0)
+        )
+    return lambda values, only=None, row=0: range(values.room)
 
 
 @compiled_as(freeze(lambda row: carray(row.data, len(row))).value)

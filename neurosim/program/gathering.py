@@ -1,6 +1,6 @@
 """Summing a layer's input."""
 
-from neurosim.engine.arena import Cell, Signal
+from neurosim.engine.arena import Signal
 from neurosim.engine.operations import add_scaled, outdated
 from neurosim.layer import Layer
 from neurosim.network import Link
@@ -19,14 +19,14 @@ def sum_inputs(
     circuit: Circuit,
     layer: Layer,
     inputs: Inputs,
-    only: Cell | None = None,
+    only: Signal | None = None,
     noisy: bool = True,
     repeat: int = 0,
 ) -> None:
     """Record the sum of a layer's bias, external input and projections into `inputs`.
 
     Args:
-        only: Holds the one unit to sum for.
+        only: Holds, for each trial, the one unit to sum for.
         noisy: Whether projections carry their noise.
         repeat: How often this tick has summed these inputs before; each time meets new noise.
     """

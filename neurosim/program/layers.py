@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from neurosim.engine.agents import Agents
-from neurosim.engine.arena import Array, Cell, Signal
+from neurosim.engine.arena import Array, Signal
 from neurosim.engine.operations import copy, fill
 from neurosim.engine.random import Draws, Rng, key_for
 from neurosim.engine.views import as_array, lanes
@@ -101,7 +101,7 @@ class LayerState:
             if each:
                 tape.emit(fill, each, 0.0)
 
-    def respond(self, units: Agents, inputs: Inputs, only: Cell | None, repeat: int) -> None:
+    def respond(self, units: Agents, inputs: Inputs, only: Signal | None, repeat: int) -> None:
         """Run the units' own update, and stop the run if a value is no longer finite."""
         net, random = inputs.net, self.unit.asks_for("rng")
         draws = self.circuit.draws(self.layer.name, "unit", repeat, used=random)
@@ -136,12 +136,12 @@ def require_finite(circuit: "Circuit", layer: Layer, what: str, values: Array) -
 
 def update(
     units: Any, net: Array, excitation: Array, inhibition: Array, external: Array, draws: Draws,
-    only: Cell | None,
+    only: Any,
 ) -> bool:  # fmt: skip
     diverged, size = np.False_, np.int32(net.shape[1])
     for r in range(len(net)):
         key = key_for(draws, r)
-        for j in lanes(net, only):
+        for j in lanes(net, only, r):
             unit = units[r, j]
             unit.update(net[r, j], excitation[r, j], inhibition[r, j], external[r, j], Rng(key, j))
             diverged |= (np.int32(j) < size) & (not math.isfinite(unit.activation + net[r, j]))
@@ -170,9 +170,9 @@ def compete_back(errors: Array, activation: Array, units: Any) -> None:
         units[r, 0].compete_back(as_array(activation[r]), as_array(errors[r]))
 
 
-def blend(to: Array, old: Array, new: Array, share: float, only: Cell | None) -> None:
+def blend(to: Array, old: Array, new: Array, share: float, only: Any) -> None:
     for r in range(len(to)):
-        for j in lanes(to, only):
+        for j in lanes(to, only, r):
             to[r, j] = old[r, j] + share * (new[r, j] - old[r, j])
 
 
@@ -188,10 +188,10 @@ def mark_free(out: Array, held: Array) -> None:
             out[r, j] = math.isnan(held[r, j])
 
 
-def disturb(values: Array, noise: Any, draws: Draws, only: Cell | None) -> None:
+def disturb(values: Array, noise: Any, draws: Draws, only: Any) -> None:
     for r in range(len(values)):
         key = key_for(draws, r)
-        for j in lanes(values, only):
+        for j in lanes(values, only, r):
             values[r, j] = noise.apply(values[r, j], Rng(key, j))
 
 

@@ -86,8 +86,9 @@ class Reading:
     def _if_changed(self, name: str, watched: list[Signal]) -> AbstractContextManager[object]:
         """Where most ticks change nothing, skip work whose inputs are as they last were."""
         circuit, tick, clock = self.circuit, self.circuit.tick, self.circuit.clock
-        if tick is None or tick.always_updated >= set(tick.free) or circuit.tile > 1:
+        if tick is None or tick.always_updated >= set(tick.free):
             return ExitStack()
+        circuit.one_at_a_time()
         name = circuit.unique(f"unchanged/{name}")
         seen = circuit.arena.cell(name)
         for index, signal in enumerate(watched):

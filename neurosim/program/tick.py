@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -30,7 +30,7 @@ class Picked:
     """One unit from among some layers, chosen afresh at each tick."""
 
     layers: tuple[Layer, ...]
-    index: Cell  # counting through the layers in turn
+    index: Signal  # counting through the layers in turn
 
 
 class Tick:
@@ -85,15 +85,14 @@ class Tick:
         if order not in ORDERS:
             raise unknown("order", order, ORDERS)
         circuit, chosen = self.circuit, tuple(map(self.layer, layers))
-        circuit.one_at_a_time()
         count, name = sum(layer.size for layer in chosen), circuit.unique("pick")
-        index, tick = circuit.arena.cell(name), circuit.clock.tick
+        index, tick = circuit.signal(name, 1, dtype=np.int64), circuit.clock.tick
         draws = circuit.draws("scheduler", self._repeat("pick"))
         if order == "random":
             self.tape.emit(pick_any, index, count, draws)
         else:
-            sweep = circuit.arena.signal(f"{name}/sweep", 1, count, np.arange(count), np.int64)
-            self.tape.emit(pick_next, index, sweep.values[0], tick, order == "permuted", draws)
+            sweep = circuit.signal(f"{name}/sweep", count, np.arange(count), np.int64)
+            self.tape.emit(pick_next, index, sweep, tick, order == "permuted", draws)
         reason = "the scheduler updates one unit at a time. Use ns.Synchronous() or ns.Layerwise()"
         self.adjoints.append(refusal(reason))
         return Picked(chosen, index)
@@ -123,7 +122,7 @@ class Tick:
         self.adjoints, self._conditional, self._gathered = outer
         self.adjoints.append(lambda back: back.when(inner, is_due, back.age, ticks))
 
-    def _each(self, target: Layer | str | Picked) -> Iterator[tuple[Layer, Cell | None]]:
+    def _each(self, target: Layer | str | Picked) -> Iterator[tuple[Layer, Signal | None]]:
         """The free layers that a step applies to. A clamped layer is left alone."""
         if not isinstance(target, Picked):
             if (layer := self.layer(target)) in self.free:
@@ -131,14 +130,12 @@ class Tick:
             return
         first = 0
         for layer in target.layers:
-            guard: AbstractContextManager[Any] = nullcontext()
             only = target.index
             if len(target.layers) > 1:
-                only = self.circuit.arena.cell(f"layer/{layer.name}/picked")
-                guard = self.tape.when(falls_within, only, target.index, first, layer.size)
-            with guard:
-                if layer in self.free:
-                    yield layer, only
+                only = self.circuit.signal(f"layer/{layer.name}/picked", 1, dtype=np.int64)
+                self.tape.emit(pick_within, only, target.index, first, layer.size)
+            if layer in self.free:
+                yield layer, only
             first += layer.size
 
     def _repeat(self, *step: Any) -> int:
@@ -149,7 +146,7 @@ class Tick:
         name = f"{layer.name}/{role}/{self._repeat('save', layer, role)}"
         return Saved(self.circuit, name, layer.size, write)
 
-    def gather_layer(self, layer: Layer, only: Cell | None = None, learning: bool = True) -> None:
+    def gather_layer(self, layer: Layer, only: Signal | None = None, learning: bool = True) -> None:
         circuit, state, links = self.circuit, self.circuit.layers[layer], []
         repeat = self._repeat("gather", layer) if layer in self.free else 0
         sum_inputs(circuit, layer, state.inputs, only, repeat=repeat)
@@ -163,7 +160,7 @@ class Tick:
         self.adjoints.append(lambda back: back.through_links(layer, links, self.roles))
         self._disturb(layer, "noise", state.inputs.net, only)
 
-    def _update(self, layer: Layer, only: Cell | None) -> None:
+    def _update(self, layer: Layer, only: Signal | None) -> None:
         state, emit = self.circuit.layers[layer], self.tape.emit
         inputs, source, result = state.inputs, "net", "activation"
         assert state.units
@@ -202,7 +199,7 @@ class Tick:
         if layer not in self._gathered:
             self.carries_net.add(layer)
 
-    def _compete(self, layer: Layer, role: str, only: Cell | None) -> None:
+    def _compete(self, layer: Layer, role: str, only: Signal | None) -> None:
         state, emit = self.circuit.layers[layer], self.tape.emit
         if only is not None:
             raise NeurosimError(
@@ -219,7 +216,7 @@ class Tick:
 
         self.adjoints.append(compete_back)
 
-    def _disturb(self, layer: Layer, site: str, values: Signal, only: Cell | None) -> None:
+    def _disturb(self, layer: Layer, site: str, values: Signal, only: Signal | None) -> None:
         given: Noise | None = getattr(layer, site)
         if not (noise := self.circuit.noise(given, f"{layer.name}.{site}")):
             return
@@ -269,20 +266,23 @@ def _average_back(back: Backward, layer: Layer, average: str, new: str) -> None:
             back.tape.emit(add_scaled, *back.into(layer, average), error, 1.0 - layer.dt)
 
 
-def pick_any(index: Cell, count: int, draws: Draws) -> None:
-    index[0] = below(mix(key_for(draws, 0), 0), count)
+def pick_any(index: Array, count: int, draws: Draws) -> None:
+    for r in range(len(index)):
+        index[r, 0] = below(mix(key_for(draws, r), 0), count)
 
 
-def pick_next(index: Cell, sweep: Array, tick: Cell, permuted: bool, draws: Draws) -> None:
-    place = (tick[0] - 1) % len(sweep)
-    if permuted and place == 0:
-        shuffle(sweep, key_for(draws, 0))
-    index[0] = sweep[place]
+def pick_next(index: Array, sweeps: Array, tick: Cell, permuted: bool, draws: Draws) -> None:
+    place = (tick[0] - 1) % sweeps.shape[1]
+    for r in range(len(index)):
+        if permuted and place == 0:
+            shuffle(sweeps[r], key_for(draws, r))
+        index[r, 0] = sweeps[r, place]
 
 
-def falls_within(unit: Cell, index: Cell, first: int, size: int) -> bool:
-    unit[0] = index[0] - first
-    return 0 <= unit[0] < size
+def pick_within(unit: Array, index: Array, first: int, size: int) -> None:
+    """The picked unit's place in one layer, or -1 if it is in another."""
+    for r in range(len(unit)):
+        unit[r, 0] = index[r, 0] - first if first <= index[r, 0] < first + size else -1
 
 
 def is_due(age: Cell, period: int) -> bool:

@@ -87,14 +87,13 @@ class Weights:
 
 def sum_singly(
     net: Array, excitation: Any, inhibition: Any, start: Array, sent: Array, columns: Array,
-    noise: Any, draws: Draws, only: Cell | None,
+    noise: Any, draws: Draws, only: Any,
 ) -> None:  # fmt: skip
     """Add up each receiver's input term by term: for noise, split inputs, or a single unit."""
     zero = np.float32(0)
     for r in range(len(net)):
         trim(sent[r])
-        first, last = (0, net.shape[1]) if only is None else (only[0], only[0] + 1)
-        for j in range(first, last):
+        for j in range(net.shape[1]) if only is None else lanes(net, only, r):
             key, total, positive, negative = key_for(draws, r, j), zero, zero, zero
             for i in lanes(sent):
                 signal = sent[r, i] if noise is None else noise.apply(sent[r, i], Rng(key, i))
@@ -111,7 +110,7 @@ def sum_singly(
 
 def begin_sums(net: Array, excitation: Any, inhibition: Any, start: Array, only: Any) -> None:
     for r in range(len(net)):
-        for j in lanes(net, only):
+        for j in lanes(net, only, r):
             net[r, j] = start[r, j]
             if excitation is not None:
                 excitation[r, j] = max(start[r, j], np.float32(0))

@@ -1,0 +1,1 @@
+"""neurosim against hand-written NumPy, PyTorch and JAX. Run `python -m benchmarks`."""
