@@ -77,7 +77,7 @@ def delta_jax(passes: int) -> Any:
 
 
 # Settling. Each version has its own random numbers, so they agree on the mean curve of units on.
-trained = train(4)
+trained = train(16)
 columns = np.ascontiguousarray(weights_of(trained).T)
 TRIALS = WORDS * REPEATS
 onset = np.hstack([np.repeat(forms, REPEATS, axis=0), np.zeros((TRIALS, 200), np.float32)])

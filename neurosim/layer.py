@@ -171,4 +171,9 @@ class Context(Layer):
         vars(self).update(of=of, start=start)
 
 
-ALWAYS_ON = Layer("always on", 1)  # the sender of every bias
+class _AlwaysOn(Layer):
+    def __reduce__(self) -> str:
+        return "ALWAYS_ON"  # there is only one, in a copy of a network too
+
+
+ALWAYS_ON: Layer = _AlwaysOn("always on", 1)  # the sender of every bias

@@ -133,11 +133,14 @@ def fields_of(part: Any) -> list[Field]:
                 if isinstance(value, type(attrs.field())):
                     raise NeurosimError(f"Put @attrs.define above class {owner.__name__}.")
                 if isinstance(value, NUMBERS) and not name.startswith("_"):
-                    found[name] = Field(name, value, name == "activation", type(value) is int)
+                    found[name] = Field(name, value, False, type(value) is int)
     for field in attrs.fields(type(part)):
         value = getattr(part, field.name)
-        if field.name in found and field.inherited and value == field.default:
-            continue  # a class constant in an undecorated subclass has replaced the default
+        if field.name in found:
+            raise NeurosimError(
+                f"{type(part).__name__}.{field.name} would be ignored. Put @attrs.define above the "
+                f"class, and give the field a type: `{field.name}: float = {found[field.name].value}`."
+            )
         if is_numeric(value):
             is_state = field.metadata.get("state", field.name == "activation")
             is_whole = field.type in (int, bool, "int", "bool")

@@ -64,10 +64,11 @@ class Agents:
         part: The object whose methods are run.
         fields: A signal for each field that differs between copies, a cell for each that does not.
             With cells alone, there is one agent and no indexing.
-        methods: For each method that operations call, the arguments that they pass. The part's own
-            method takes any of them, by name.
+        methods: For each method, the arguments that operations pass when they call `do_METHOD`.
+            The part's own method takes any of them, by name.
         writable: The fields that the methods may assign.
         single: Whether the methods' arithmetic stays in float32.
+        offers: Methods that other code calls just as they are.
     """
 
     def __init__(
@@ -77,14 +78,16 @@ class Agents:
         methods: Mapping[str, Sequence[str]] | None = None,
         writable: Collection[str] = (),
         single: bool = True,
+        offers: Sequence[str] = (),
     ) -> None:
         self.part, self.fields, self.writable = part, dict(fields), writable
         self.callers = {
-            name: _caller(getattr(type(part), name), tuple(offered))
+            f"do_{name}": _caller(getattr(type(part), name), tuple(offered))
             for name, offered in (methods or {}).items()
             if hasattr(part, name)
         }
-        helpers = self._helpers()
+        self.methods = [getattr(type(part), name[3:]) for name in self.callers]
+        helpers = self._helpers(offers)
         frozen = {name: freeze(each, single) for name, each in (self.callers | helpers).items()}
         layout = tuple(
             Field(name, _values(each).dtype, not isinstance(each, Signal), name in writable)
@@ -93,10 +96,11 @@ class Agents:
         code = [(name, each.fingerprint) for name, each in frozen.items()]
         self.kind = Kind(digest(layout, code), layout, frozen)
 
-    def _helpers(self) -> dict[str, FunctionType]:
+    def _helpers(self, offers: Sequence[str]) -> dict[str, FunctionType]:
         """The other methods that these reach through `self`. Misuse of a field is refused here."""
-        part, helpers = self.part, {}
-        pending = [getattr(type(part), name) for name in self.callers]
+        part = self.part
+        helpers = {name: getattr(type(part), name) for name in offers}
+        pending = [*self.methods, *helpers.values()]
         for method in pending:
             for name, assigns, line in _uses_of_self(method.__code__):
                 where = f"in {method.__qualname__} ({method.__code__.co_filename}, line {line})"
@@ -108,7 +112,7 @@ class Agents:
                         "ns.state(...) can change during a run."
                     )
                 member = inspect.getattr_static(type(part), name, None)
-                if isinstance(member, FunctionType) and member not in pending:
+                if isinstance(member, FunctionType) and name not in helpers:
                     helpers[name] = member
                     pending.append(member)
         return helpers

@@ -4,6 +4,7 @@ Numba widens `0.1 * x` and `1 - x` to float64, which halves the vector width. A 
 narrows every intermediate number in a part's method, and LLVM then shrinks the arithmetic itself.
 """
 
+import operator
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,21 +18,23 @@ from numba.extending import intrinsic
 PACKAGE = Path(__file__).parents[1]
 
 
-@intrinsic
-def narrow(typer: Any, value: Any) -> Any:
-    result = types.float32 if value == types.float64 else value
+def _to_float32(family: Any) -> Any:
+    """An intrinsic that casts numbers of this family to float32, and leaves all else as it is."""
 
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        narrowed = context.cast(builder, args[0], value, result)
-        return impl_ret_borrowed(context, builder, result, narrowed)
+    @intrinsic
+    def cast(typer: Any, value: Any) -> Any:
+        result = types.float32 if isinstance(value, family) else value
 
-    return result(value), lower
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            narrowed = context.cast(builder, args[0], value, result)
+            return impl_ret_borrowed(context, builder, result, narrowed)
+
+        return result(value), lower
+
+    return cast
 
 
-def _may_be_wide(value: Any) -> bool:
-    if isinstance(value, ir.Expr):
-        return value.op in ("binop", "inplace_binop")
-    return type(getattr(value, "value", None)) is float
+narrow, as_real = _to_float32(types.Float), _to_float32(types.Integer)
 
 
 @compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
@@ -45,15 +48,27 @@ class SinglePrecision(compiler_machinery.FunctionPass):
         for block in state.func_ir.blocks.values():
             statements, block.body = block.body, []
             for statement in statements:
-                if isinstance(statement, ir.Assign) and _may_be_wide(statement.value):
-                    at = statement.loc
-                    wide, function = (block.scope.redefine(name, at) for name in ("$wide", "$to"))
-                    block.body.append(ir.Assign(statement.value, wide, at))
-                    block.body.append(ir.Assign(ir.Global("narrow", narrow, at), function, at))
-                    call = ir.Expr.call(function, [wide], (), at)
-                    statement = ir.Assign(call, statement.target, at)
+                value: Any = statement.value if isinstance(statement, ir.Assign) else None
+                is_sum = isinstance(value, ir.Expr) and value.op in ("binop", "inplace_binop")
+                if is_sum and value.fn in (operator.pow, operator.ipow):
+                    # Numba takes 10 ** -1 to be 0.
+                    value.lhs = _name(block, _call(block, as_real, value.lhs))
+                is_constant = isinstance(value, ir.Const | ir.Global | ir.FreeVar)
+                if is_sum or (is_constant and type(value.value) is float):
+                    statement.value = _call(block, narrow, _name(block, value))
                 block.body.append(statement)
         return True
+
+
+def _name(block: Any, value: Any) -> Any:
+    variable = block.scope.redefine("$single", value.loc)
+    block.body.append(ir.Assign(value, variable, value.loc))
+    return variable
+
+
+def _call(block: Any, function: Any, argument: Any) -> Any:
+    callee = _name(block, ir.Global("cast", function, argument.loc))
+    return ir.Expr.call(callee, [argument], (), argument.loc)
 
 
 class Ingredient(codegen.JITCodeLibrary):

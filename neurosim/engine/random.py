@@ -114,7 +114,7 @@ _RNG = Agent(
     Agents(
         Rng(0, 0),
         {name: np.zeros(1, np.int64) for name in ("key", "index", "drawn")},
-        {"random": (), "normal": ()},
+        offers=("random", "normal"),
         writable={"drawn"},
     ).kind
 )
@@ -142,7 +142,7 @@ class Draws(NamedTuple):
 
 
 def key_for(draws: Draws, row: int, receiver: int = 0) -> int:
-    """A sum of unrelated keys and odd multiples. It is scrambled once, by `mix`, when it is used."""
+    """A sum of unrelated keys and odd multiples. `mix` scrambles it when it is used."""
     keys = int(draws.site ^ draws.trials[row, 0] ^ draws.event[0])
     return offset(offset(keys, draws.tick[0], PER_TICK), receiver, PER_RECEIVER)
 

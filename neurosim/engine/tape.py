@@ -172,7 +172,7 @@ def _users_code(row: Row) -> list[Any]:
     functions = [each.function for each in row.operands if isinstance(each, Function)]
     for each in row.operands:
         if isinstance(each, Agents):
-            functions += [getattr(type(each.part), name) for name in each.callers]
+            functions += each.methods
     return functions or [row.operation]
 
 

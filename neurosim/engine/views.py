@@ -157,7 +157,7 @@ def _accumulate(typer: Any, total: Any, term: Any) -> Any:
 
 @compiled_as(_accumulate)
 def accumulate(total: Any, term: Any) -> Any:
-    """total + term, at the width of `total`, in an order that lets a loop of these be vectorised."""
+    """total + term, at the width of `total`, in any order, so that a loop can be vectorised."""
     return total + term
 
 

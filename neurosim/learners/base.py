@@ -78,7 +78,7 @@ class Learner:
     @property
     def is_plain(self) -> bool:
         """Whether a step is just rate * change."""
-        return type(self.chosen_optimiser) is Steepest and not self.decay
+        return not (self.optimiser or self.momentum or self.decay)
 
 
 @attrs.frozen

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from neurosim.engine.agents import parameters_of
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import add_product, add_scaled, assign, copy, equals, fill
 from neurosim.engine.products import propagate_back
@@ -201,6 +202,8 @@ class Backward:
             if weights.transmission and (learns or passes):
                 reason = f"projection {link.projection.name!r} has transmission noise in training"
                 refuse(f"{reason}. Give it during='test', or use activation_noise")
+            if learns and weights.noise and not _only_adds(weights.noise.part):
+                refuse(f"the weight_noise of {link.projection.name!r} does not simply add to it")
             passing = self._pass_back(link, error) if passes else None
             if learns and at_onset and self.whole and roles.most_ticks > 1:
                 steady.append((link, at_onset))
@@ -285,6 +288,10 @@ class Backward:
                 self.scale(layer, "activation", recorded.unclamped[layer])
 
         self.when([at_onset], equals, tick, 1)
+
+
+def _only_adds(noise: Any) -> bool:
+    return hasattr(noise, "slope") and not parameters_of(noise.slope) and noise.slope() == 1
 
 
 def keep(history: Array, values: Array, age: Cell, slots: int, tile: int) -> None:

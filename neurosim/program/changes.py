@@ -82,7 +82,9 @@ class Changes:
 
     def rule(self, projection: Projection | None) -> Agents:
         """The learner's rule for each connection, with this projection's rate."""
-        fields = self.parameters | ({"rate": self.rate(projection)} if projection else {})
+        # An optimiser may rescale the change, so it is the one to apply the rate.
+        rate = self.rate(projection) if projection and not self.learner.optimiser else self._one
+        fields = self.parameters | {"rate": rate}
         return Agents(self.learner, fields, {"change": ("pre", "post", "weight")})
 
     def add_by_rule(self, projection: Projection, pre: Agents, post: Agents) -> None:
@@ -110,7 +112,8 @@ class Changes:
         for projection, requests in self.requests.items():
             weights = self.circuit.weights[projection]
             if projection in totals:
-                rate = self._one if requests[0].rule else self.rate(projection)
+                in_rule = requests[0].rule and not self.learner.optimiser
+                rate = self._one if in_rule else self.rate(projection)
                 self._step(weights, totals[projection], rate, squares)
             if bounded := projection.limits != (-np.inf, np.inf):
                 self.tape.emit(clip, weights.stored, *projection.limits)
@@ -224,7 +227,7 @@ def step(
     shared = (rate[0], momentum[0], math.sqrt(squares[0]), updates[0])
     for i in range(len(weights)):
         for j in lanes(weights):
-            move = rules[i, j].step(changes[i, j], shared[0], shared[1], shared[2], shared[3])
+            move = rules[i, j].do_step(changes[i, j], shared[0], shared[1], shared[2], shared[3])
             weights[i, j] += np.float32(move) - decay[0] * weights[i, j]
             changes[i, j] = 0
         trim(weights[i])
@@ -237,7 +240,7 @@ def apply_rule(total: Array, weights: Any, rule: Any, pre: Any, post: Any, scale
             sender = pre[r, i]
             for j in lanes(total):
                 weight = total[i, j] if weights is None else weights[i, j]
-                total[i, j] += scales[r, 0] * np.float32(rule.change(sender, post[r, j], weight))
+                total[i, j] += scales[r, 0] * np.float32(rule.do_change(sender, post[r, j], weight))
             trim(total[i])
 
 

@@ -42,6 +42,7 @@ class Roles:
     scored: Collection[Layer] = ()  # has targets
     fewest_ticks: int = 0
     most_ticks: int = 0
+    sometimes_clamped: Collection[Layer] = ()  # partly clamped for some items, wholly for others
 
 
 @attrs.define(eq=False)

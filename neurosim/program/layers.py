@@ -143,7 +143,9 @@ def update(
         key = key_for(draws, r)
         for j in lanes(net, only, r):
             unit = units[r, j]
-            unit.update(net[r, j], excitation[r, j], inhibition[r, j], external[r, j], Rng(key, j))
+            unit.do_update(
+                net[r, j], excitation[r, j], inhibition[r, j], external[r, j], Rng(key, j)
+            )
             diverged |= (np.int32(j) < size) & (not math.isfinite(unit.activation + net[r, j]))
     return bool(diverged)
 
@@ -151,23 +153,23 @@ def update(
 def slopes(out: Array, units: Any, net: Array) -> None:
     for r in range(len(out)):
         for j in lanes(out):
-            out[r, j] = units[r, j].slope(net[r, j])
+            out[r, j] = units[r, j].do_slope(net[r, j])
 
 
 def send(output: Array, units: Any) -> None:
     for r in range(len(output)):
         for j in lanes(output):
-            output[r, j] = units[r, j].output()
+            output[r, j] = units[r, j].do_output()
 
 
 def compete(activation: Array, units: Any) -> None:
     for r in range(len(activation)):
-        units[r, 0].compete(as_array(activation[r]))
+        units[r, 0].do_compete(as_array(activation[r]))
 
 
 def compete_back(errors: Array, activation: Array, units: Any) -> None:
     for r in range(len(errors)):
-        units[r, 0].compete_back(as_array(activation[r]), as_array(errors[r]))
+        units[r, 0].do_compete_back(as_array(activation[r]), as_array(errors[r]))
 
 
 def blend(to: Array, old: Array, new: Array, share: float, only: Any) -> None:
@@ -192,11 +194,11 @@ def disturb(values: Array, noise: Any, draws: Draws, only: Any) -> None:
     for r in range(len(values)):
         key = key_for(draws, r)
         for j in lanes(values, only, r):
-            values[r, j] = noise.apply(values[r, j], Rng(key, j))
+            values[r, j] = noise.do_apply(values[r, j], Rng(key, j))
 
 
 def noise_slopes(out: Array, values: Array, noise: Any, draws: Draws) -> None:
     for r in range(len(out)):
         key = key_for(draws, r)
         for j in lanes(out):
-            out[r, j] = noise.slope(values[r, j], Rng(key, j))
+            out[r, j] = noise.do_slope(values[r, j], Rng(key, j))

@@ -85,6 +85,11 @@ class Tick:
         if order not in ORDERS:
             raise unknown("order", order, ORDERS)
         circuit, chosen = self.circuit, tuple(map(self.layer, layers))
+        for layer in set(chosen) & set(self.roles.sometimes_clamped) if len(chosen) > 1 else ():
+            raise NeurosimError(
+                f"Some items clamp all of layer {layer.name!r} and others only part, so its units "
+                "would use up ticks that an item run alone would keep. Run the two kinds apart."
+            )
         count, name = sum(layer.size for layer in chosen), circuit.unique("pick")
         index, tick = circuit.signal(name, 1, dtype=np.int64), circuit.clock.tick
         draws = circuit.draws("scheduler", self._repeat("pick"))

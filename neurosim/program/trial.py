@@ -268,8 +268,9 @@ def compare(
         for j in lanes(error):
             value, target = values[r, j], targets[r, j]
             scored = (np.int32(j) < size) & (not math.isnan(target))
+            scored &= not abs(value - target) < radius[0]
             target = min(max(value, target - radius[0]), target + radius[0])
-            cost, direction = loss.error(value, target), loss.gradient(value, target)
+            cost, direction = loss.do_error(value, target), loss.do_gradient(value, target)
             running = accumulate(running, np.float32(cost) if scored else zero)
             error[r, j] = np.float32(direction) if scored else zero
         total[0] += importance[r, 0] * running

@@ -10,6 +10,8 @@ from neurosim.engine.operations import outdated
 from neurosim.engine.random import Draws, Rng, generator, key_for
 from neurosim.engine.vectors import trim
 from neurosim.engine.views import accumulate, lanes
+from neurosim.errors import NeurosimError
+from neurosim.parameters import fields_of
 from neurosim.projection import Projection
 
 if TYPE_CHECKING:
@@ -38,6 +40,10 @@ class Weights:
         self.mask = circuit.lasting.get(f"mask/{name}")
         self.transmission = circuit.noise(projection.noise, f"{name}.noise")
         self.noise = circuit.noise(projection.weight_noise, f"{name}.weight_noise")
+        if self.noise and any(
+            getattr(f.value, "per", "") == "tick" for f in fields_of(self.noise.part)
+        ):
+            raise NeurosimError(f"The weight_noise of {name!r} cannot follow a Schedule by tick.")
         self.last_read = -1  # the tape's length when learning last depended on these weights
 
     def matrix(self, transposed: bool = False, noisy: bool = True) -> Signal:
@@ -48,7 +54,7 @@ class Weights:
             circuit.one_at_a_time()
             matrix, seen = self._copy("noisy", projection.shape)
             draws = circuit.draws(projection.name, "weights", event=clock.zero, tick=clock.zero)
-            with tape.when(outdated, seen, clock.revision, clock.done):
+            with tape.when(outdated, seen, clock.revision, clock.onsets):
                 tape.emit(disturb_weights, matrix, self.stored, noise, draws)
                 if projection.is_mirrored:
                     tape.emit(mirror, matrix)
@@ -56,7 +62,7 @@ class Weights:
         if transposed and not projection.is_mirrored:
             source, name = matrix, "noisy transposed" if noise else "transposed"
             matrix, seen = self._copy(name, projection.shape[::-1])
-            with tape.when(outdated, seen, clock.revision, clock.done if noise else clock.zero):
+            with tape.when(outdated, seen, clock.revision, clock.onsets if noise else clock.zero):
                 tape.emit(products.transpose, matrix, source)
         return matrix
 
@@ -96,7 +102,7 @@ def sum_singly(
         for j in range(net.shape[1]) if only is None else lanes(net, only, r):
             key, total, positive, negative = key_for(draws, r, j), zero, zero, zero
             for i in lanes(sent):
-                signal = sent[r, i] if noise is None else noise.apply(sent[r, i], Rng(key, i))
+                signal = sent[r, i] if noise is None else noise.do_apply(sent[r, i], Rng(key, i))
                 term = np.float32(signal) * columns[j, i]
                 total = accumulate(total, term)
                 if excitation is not None:
@@ -121,7 +127,7 @@ def disturb_weights(noisy: Array, weights: Array, noise: Any, draws: Draws) -> N
     for i in range(len(weights)):
         key = key_for(draws, 0, i)
         for j in lanes(weights):
-            noisy[i, j] = noise.apply(weights[i, j], Rng(key, j))
+            noisy[i, j] = noise.do_apply(weights[i, j], Rng(key, j))
         trim(noisy[i])
 
 

@@ -1,10 +1,12 @@
 """Putting examples' values into signals."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from neurosim.engine.arena import Array, Cell, Signal
+from neurosim.engine.operations import copy
 from neurosim.engine.random import Draws, Rng, key_for
 from neurosim.engine.views import as_array, lanes
 from neurosim.layer import Layer
@@ -29,10 +31,14 @@ def present(
         # A pattern meets the same noise in every event and phase that shows it.
         row = source.first[0] if patterns.starts is not None else 0
         draws = circuit.draws(layer.name, role, source.name, row, event=rows[2], tick=clock.zero)
+        if source.has_gaps:
+            tape.emit(copy, clean := circuit.signal(f"clean pattern/{to.size}", to.size), to)
         if hasattr(source.noise, "apply_to_pattern"):
             tape.emit(disturb_pattern, to, noise, draws)
         else:
             tape.emit(disturb, to, noise, draws, None)
+        if source.has_gaps:
+            tape.emit(keep_gaps, to, clean)
 
 
 def look_up(to: Array, items: Array, first: Array, step: Cell, table: Array) -> None:
@@ -56,7 +62,13 @@ def scatter(
 
 def disturb_pattern(values: Array, noise: Any, draws: Draws) -> None:
     for r in range(len(values)):
-        noise.apply_to_pattern(as_array(values[r]), Rng(key_for(draws, r), 0))
+        noise.do_apply_to_pattern(as_array(values[r]), Rng(key_for(draws, r), 0))
+
+
+def keep_gaps(values: Array, clean: Array) -> None:
+    for r in range(len(values)):
+        for j in lanes(values):
+            values[r, j] = clean[r, j] if math.isnan(clean[r, j]) else values[r, j]
 
 
 def look_up_number(to: Array, items: Array, first: Array, step: Cell, table: Array) -> None:

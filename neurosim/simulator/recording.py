@@ -181,7 +181,7 @@ def observe(
     for r in range(len(values)):
         for j in range(size):
             monitor = monitors[r, j]
-            monitor.observe(float(values[r, j]), tick)
+            monitor.do_observe(float(values[r, j]), tick)
             if kept is not None:
                 kept[first + r, place * size + j] = monitor.result
     count[0] += 1

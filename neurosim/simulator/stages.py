@@ -29,6 +29,15 @@ class Source:
     noise: Noise | None = None
     has_gaps: bool = False  # whether any value is NaN
 
+    @property
+    def has_full_rows(self) -> bool:
+        """Whether any pattern has no NaN."""
+        rows, fill = self.table.table, self.table.fill
+        if fill is None:
+            return not np.isnan(rows).any(axis=1).all()
+        unlisted = np.isnan(fill) & (np.diff(rows.indptr) < rows.shape[1])
+        return not (unlisted | np.isnan(rows.sum(axis=1)).ravel()).all()
+
 
 @attrs.frozen(eq=False)
 class Stage:
@@ -95,6 +104,11 @@ class Resolver:
         examples, where = self.examples, f"in event {event.name!r}"
         external = self._sources(event.external, "external", where)
         start = self._sources(event.start, "start", where)
+        for layer in (each for each in start if each.averages == "input"):
+            raise NeurosimError(
+                f"Layer {layer.name!r} averages its input over time, so an activation that it "
+                f"starts with {where} would be gone after a tick. Use integrate='output'."
+            )
         given = {"inputs": event.inputs, "targets": event.targets}
         for role in given:
             if given[role] is ...:

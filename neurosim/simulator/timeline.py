@@ -49,6 +49,7 @@ class Timeline:
             for stage in stages
             for source in (*stage.inputs.values(), *stage.targets.values())
         )
+        self.has_grace = any(stage.grace.table.any() for stage in stages)
         self.stage_count, self.phases = len(stages), 0
         self.most_ticks, self.has_empty_events = 0, False
 
@@ -117,12 +118,16 @@ class Timeline:
             ticks = Source("ticks", np.array([count]), stage.grace.first * 0)
         if ticks.advance or len(stage.grace.table) + len(stage.min_ticks.table) > 2:
             self.circuit.one_at_a_time()
+        if stage.targets and 0 < (stage.ticks or ticks).table.max() <= stage.grace.table.min():
+            raise NeurosimError(
+                f"Event {stage.name!r} has targets, but its grace lasts to its end."
+            )
         fewest = int(ticks.table.min())
         if stage.until is not None:
             fewest = min(fewest, max(1, int(stage.min_ticks.table.min())))
         roles = Roles(
             clamped, partly, list(stage.start), list(stage.external), list(stage.targets),
-            fewest, int(ticks.table.max()),
+            fewest, int(ticks.table.max()), [layer for layer in partly if held[layer].has_full_rows],
         )  # fmt: skip
         return held, roles, ticks
 
@@ -176,8 +181,10 @@ class Timeline:
         )
         tape.emit(begin_event, *counters, index, key)
         self._number(clock.limit, ticks)
-        if any(each.grace.table.any() for each in self.stages):
+        if self.has_grace and ticks is stage.ticks:
             self._number(clock.grace, stage.grace)
+        elif self.has_grace:  # the event has shrunk to one tick, which must count
+            tape.emit(assign, clock.grace, clock.zero, 0)
 
         def show(to: Signal, source: Source, layer: Layer, role: str = "input") -> None:
             present(circuit, self.items, to, source, layer, role)

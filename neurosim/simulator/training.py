@@ -91,7 +91,12 @@ class Training(Run):
         self.shuffles = order == "shuffled" and not self.is_stream and self.batch < count
         self.cumulative = self.importance = None
         if probability is not None:
-            if count != len(examples) or order == "ordered" or self.is_stream:
+            if (
+                count != len(examples)
+                or self.trials[:, 1].any()
+                or order == "ordered"
+                or self.is_stream
+            ):
                 raise NeurosimError(
                     "probability= draws the trials, so it excludes repeats, order and reset."
                 )
