@@ -1,4 +1,6 @@
 from . import plots as plots
+from .data.codes import Features as Features
+from .data.codes import Slots as Slots
 from .data.events import Event as Event
 from .data.examples import Examples as Examples
 from .errors import DivergenceError as DivergenceError

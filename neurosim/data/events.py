@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from neurosim.measures import Measure, as_condition
 from neurosim.parameters import instance_of, require_whole
@@ -48,3 +49,16 @@ class Event:
     start: Mapping[Any, Any] = attrs.field(factory=dict, kw_only=True, validator=A_MAPPING)
     set: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, validator=A_MAPPING)
     grace: int | str = attrs.field(default=0, kw_only=True, validator=_duration)
+
+    def is_like(self, other: "Event") -> bool:
+        """Whether every argument is the same."""
+        ours, theirs = (attrs.astuple(each, recurse=False) for each in (self, other))
+        return all(map(_same, ours, theirs))
+
+
+def _same(one: Any, other: Any) -> bool:
+    if isinstance(one, Mapping) and isinstance(other, Mapping):
+        return one.keys() == other.keys() and all(_same(one[key], other[key]) for key in one)
+    if isinstance(one, Measure) or isinstance(other, Measure):
+        return one is other  # == would make another measure
+    return one is other or np.array_equal(one, other)

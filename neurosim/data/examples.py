@@ -1,13 +1,15 @@
 """A set of examples."""
 
 import functools
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
+from neurosim.data import combining
 from neurosim.data.events import Event
 from neurosim.data.patterns import Patterns
 from neurosim.engine.arena import Array
@@ -45,6 +47,19 @@ def _column(values: Any) -> Array:
     return np.fromiter((str(i) if isinstance(i, str) else i for i in items), object, len(items))
 
 
+def _timeline(events: Any) -> Any:
+    return [events] if isinstance(events, Event) else events
+
+
+def per_example(values: Array, starts: Array) -> Any:
+    """A label from a value for each event: lists, unless no example's events differ."""
+    firsts = values[starts[:-1]]
+    held = np.repeat(firsts, np.diff(starts))
+    if ((held == values) | ((held != held) & (values != values))).all():
+        return firsts
+    return [each.tolist() for each in np.split(values, starts[1:-1])]
+
+
 @attrs.frozen(eq=False, repr=False, slots=False)
 class Examples:
     """Items to train or test on.
@@ -72,7 +87,7 @@ class Examples:
         kw_only=True,
         converter=lambda given: {key: _column(each) for key, each in _by_name(given).items()},
     )
-    events: Sequence[Event] | None = attrs.field(default=None, kw_only=True)
+    events: Sequence[Event] | None = attrs.field(default=None, kw_only=True, converter=_timeline)
     input_noise: dict[str, Noise] = attrs.field(default=None, kw_only=True, converter=_by_name)
     target_noise: dict[str, Noise] = attrs.field(default=None, kw_only=True, converter=_by_name)
 
@@ -100,13 +115,87 @@ class Examples:
         if (item := patterns.first_where(np.isinf)) is not None:
             raise NeurosimError(f"{what} has an infinite value in item {self.name(item)}.")
         if patterns.lengths is not None and self.lengths is not None:
-            for item in np.flatnonzero((patterns.lengths != self.lengths) | (self.lengths == 0))[
-                :1
-            ]:
+            faulty = (patterns.lengths != self.lengths) | (self.lengths == 0)
+            for item in np.flatnonzero(faulty)[:1]:
                 raise NeurosimError(
                     f"Item {self.name(item)} has {patterns.lengths[item]} events in {what}. Each "
                     "of an item's sequences must have the same length, and at least one event."
                 )
+
+    @staticmethod
+    def from_table(
+        table: Any,
+        inputs: Mapping[Any, Any] | None = None,
+        targets: Mapping[Any, Any] | None = None,
+        *,
+        name: str | None = None,
+        trial: str | None = None,
+        labels: Sequence[str] | Mapping[str, str] | None = None,
+        missing: str | None = None,
+        decimal: str | None = None,
+        sheet: str | None = None,
+        encoding: str = "utf-8",
+    ) -> "Examples":
+        """Read a DataFrame, or a CSV, TSV or xlsx file. Headers match in any case.
+
+        Args:
+            inputs: For each layer or layer's name, where its patterns are: `Features`, `Slots`, or
+                columns of numbers. These are a list of names, or one name: "x" is the column x,
+                whose cells may hold several numbers, or else the columns x1, x2 and so on.
+            targets: The same, for targets.
+            name: The column of items' names. By default, `trial`, or "name" or "item" if present.
+            trial: A column that has one value for all the rows of a trial. The rows are its events.
+            labels: The columns to keep as labels, or a dict from new names to those columns. By
+                default, all that are not used otherwise, with their names in lower case.
+            missing: The text that stands for "no value" (NaN), such as "NA" or "".
+            decimal: The decimal mark, "." or ",", if the table leaves it in doubt.
+            sheet: The workbook's sheet, if several have the columns.
+            encoding: A text file's encoding.
+        """
+        from neurosim.data.tabular import read_examples  # pandas is slow to import
+
+        file_options = {"sheet": sheet, "encoding": encoding}
+        return read_examples(
+            table, inputs, targets, name, trial, labels, missing, decimal, file_options
+        )
+
+    @staticmethod
+    def from_lens(
+        path: str | Path,
+        inputs: Any = None,
+        targets: Any = None,
+        *,
+        ticks_per_interval: int | None = None,
+        missing_input: float | None = None,
+        encoding: str = "utf-8",
+    ) -> "Examples":
+        """Read a Lens example file, which may be compressed. Frequencies become the label "freq".
+
+        Args:
+            inputs: The input groups, in the Lens network's order: layers, or sizes by name.
+            targets: The same, for output groups.
+            ticks_per_interval: The Lens network's, which turns the file's times into ticks.
+            missing_input: A number in place of missing inputs (`-`), which an input layer cannot
+                take. A layer that has a unit keeps them: they leave its units free.
+            encoding: The file's encoding.
+        """
+        from neurosim.data.lens import read_lens  # SciPy is slow to import
+
+        return read_lens(path, inputs, targets, ticks_per_interval, missing_input, encoding)
+
+    def to_lens(
+        self, path: str | Path, *, frequency: str | None = None, ticks_per_interval: int = 1
+    ) -> None:
+        """Write a Lens example file: patterns, names, frequencies and times, but no other labels.
+
+        Args:
+            path: A name that ends in .gz or .bz2 gives a compressed file.
+            frequency: The label to write as `freq:`. By default, "freq" if there is one.
+            ticks_per_interval: The Lens network's, which turns ticks into the file's times.
+        """
+        from neurosim.data.lens_writer import write_lens
+
+        write_lens(self, path, frequency, ticks_per_interval)
 
     @property
     def patterns(self) -> dict[str, Patterns]:
@@ -130,6 +219,17 @@ class Examples:
             seen[name] += 1
         return keys
 
+    @functools.cached_property
+    def _indices(self) -> Array:
+        return np.arange(len(self))
+
+    @functools.cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for index, name in enumerate(self.names.tolist()):
+            places[str(name)].append(index)
+        return dict(places)
+
     def name(self, index: Any) -> str:
         """An item's name, as messages show it."""
         return repr(self.names[index : index + 1].tolist()[0])
@@ -139,15 +239,12 @@ class Examples:
 
     def __getitem__(self, items: Any) -> "Examples":
         """Some of the examples, by name, position, slice or mask. They keep their names."""
-        if isinstance(items, str) or (
-            np.ndim(items) == 1 and all(isinstance(i, str) for i in items)
-        ):
-            names = self.names.astype(str)
-            wanted = [items] if isinstance(items, str) else list(items)
-            for name in sorted(set(wanted) - set(names)):
-                raise unknown("item", name, names)
-            items = [index for name in wanted for index in np.flatnonzero(names == name)]
-        chosen = np.atleast_1d(np.arange(len(self))[items])
+        items = [items] if isinstance(items, str) else items
+        if np.ndim(items) == 1 and all(isinstance(each, str) for each in items):
+            for name in (name for name in items if name not in self._places):
+                raise unknown("item", name, self._places)
+            items = np.array([index for name in items for index in self._places[name]], int)
+        chosen = np.atleast_1d(self._indices[items])
         return self.replace(
             inputs={key: each.take(chosen) for key, each in self.inputs.items()},
             targets={key: each.take(chosen) for key, each in self.targets.items()},
@@ -155,15 +252,46 @@ class Examples:
             labels={key: each[chosen] for key, each in self.labels.items()},
         )
 
-    def where(self, **labels: Any) -> "Examples":
-        """The examples whose labels have these values: `words.where(senses="many")`."""
+    def where(self, /, **labels: Any) -> "Examples":
+        """The examples whose labels have a value, have one of a list of values, or pass a test.
+
+        `words.where(senses="many", length=[3, 4], frequency=lambda f: f > 10)`
+        """
         chosen = np.ones(len(self), bool)
-        for label, value in labels.items():
-            column = look_up("label", label, self.labels)
-            if not (column == value).any():
-                raise unknown("value", value, dict.fromkeys(column.tolist()), f"of label {label!r}")
-            chosen &= column == value
+        for label, wanted in labels.items():
+            values = look_up("label", label, self.labels).tolist()
+            test = wanted if callable(wanted) else _is_among(wanted, values, label)
+            chosen &= np.fromiter(map(test, values), bool, len(values))
+        if not chosen.any():
+            raise NeurosimError(f"No example meets the conditions on {' and '.join(labels)}.")
         return self[chosen]
+
+    def split(
+        self, share: float, *, seed: int = 0, balance: str | None = None, group: str | None = None
+    ) -> tuple["Examples", "Examples"]:
+        """Two random parts, each in the original order: `train, test = words.split(0.8)`.
+
+        Args:
+            share: The share of the examples, or of the groups, that goes to the first part.
+            seed: Fixes the draw.
+            balance: A label, each of whose values is split in that share.
+            group: A label. Examples that have the same value stay together.
+        """
+        first = combining.draw_split(self, share, seed, balance, group)
+        return self[first], self[~first]
+
+    def join(self, *others: "Examples") -> "Examples":
+        """These examples and then the others; also written `words + nonwords`.
+
+        All must have the same layers, events and noise. A label that some lack is NaN or "" there.
+        """
+        for other in others:
+            if not isinstance(other, Examples):
+                raise NeurosimError(f"Only Examples can be joined, not {type(other).__name__}.")
+        return self.replace(**combining.joined_columns([self, *others]))
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return self.join(other)
 
     def replace(self, **changes: Any) -> "Examples":
         """A copy with some arguments changed: `words.replace(events=timeline)`."""
@@ -172,3 +300,13 @@ class Examples:
     def __repr__(self) -> str:
         columns = [*self.patterns, *(f"labels[{key!r}]" for key in self.labels)]
         return f"Examples({len(self)} items: {', '.join(columns)})"
+
+
+def _is_among(wanted: Any, values: list[Any], label: str) -> Callable[[Any], bool]:
+    if np.ndim(values[0]):
+        raise NeurosimError(f"Label {label!r} has a list for each example; test it by a function.")
+    known = dict.fromkeys(values)
+    listed = list(wanted) if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
+    for value in (value for value in listed if value not in known):
+        raise unknown("value", value, known, f"of label {label!r}")
+    return set(listed).__contains__

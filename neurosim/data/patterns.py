@@ -1,5 +1,6 @@
 """One column of a set of examples: a pattern, or a sequence of patterns, for each."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -25,11 +26,13 @@ class Patterns:
 
     @classmethod
     def of(cls, values: Any, what: str, starts: Any = None, fill: Any = 0.0) -> "Patterns":
-        """From examples x units (dense or SciPy sparse), or from events x units for each example."""
+        """From examples x units (dense or SciPy sparse), or events x units for each example."""
         if isinstance(values, Patterns):
             return values
         starts = None if starts is None else np.asarray(starts, np.int64)
         if hasattr(values, "tocsr"):
+            if values.ndim != 2:
+                raise NeurosimError(f"{what} must be examples x units, not shape {values.shape}.")
             rows = values.tocsr().astype(np.float32)
             rows.sum_duplicates()
             return cls(rows, starts, np.full(rows.shape[0], fill, np.float32))
@@ -46,13 +49,36 @@ class Patterns:
             table = np.asarray(values, np.float32)
         except NeurosimError:
             raise
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, KeyError) as error:
             raise NeurosimError(
                 f"{what} must hold a row of numbers for each example: {error}"
             ) from None
         if table.ndim not in (1, 2):
             raise NeurosimError(f"{what} must be examples x units, not shape {table.shape}.")
         return cls(Signal.of(table[:, None] if table.ndim == 1 else table), starts)
+
+    @classmethod
+    def sparse(cls, rows: Any, fill: Array, starts: Array | None = None) -> "Patterns":
+        """From a CSR array, without those of its entries that equal their row's fill."""
+        needed = np.flatnonzero(rows.data != np.repeat(fill, np.diff(rows.indptr)))
+        if len(needed) < rows.nnz:
+            ends = np.searchsorted(needed, rows.indptr).astype(rows.indptr.dtype)
+            rows = type(rows)((rows.data[needed], rows.indices[needed], ends), rows.shape)
+        return cls(rows, starts, fill)
+
+    @classmethod
+    def join(cls, parts: Sequence["Patterns"]) -> "Patterns":
+        """One after another. The parts have one width, and all or none are sequences."""
+        starts = None
+        if parts[0].starts is not None:
+            starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()  # type: ignore[arg-type]
+        if not any(part.is_sparse for part in parts):
+            return cls(Signal.of(np.concatenate([part.table for part in parts])), starts)
+        import scipy.sparse  # slow to import, and already loaded if any part is sparse
+
+        rows = scipy.sparse.vstack([scipy.sparse.csr_array(part.table) for part in parts], "csr")
+        fills = [np.zeros(len(p.table), np.float32) if p.fill is None else p.fill for p in parts]
+        return cls(rows, starts, np.concatenate(fills))
 
     @property
     def is_sparse(self) -> bool:
@@ -87,10 +113,34 @@ class Patterns:
         values[entries.row, entries.col] = entries.data
         return values
 
+    def entries(self, example: int, event: int) -> tuple[float, Array, Array]:
+        """One row: the value that most units have, and the other units with their values."""
+        row = example if self.starts is None else self.starts[example] + event
+        if self.fill is None:
+            units = np.flatnonzero(self.table[row])
+            return 0.0, units, self.table[row, units]
+        span = slice(*self.rows.indptr[row : row + 2])
+        return self.fill[row], self.rows.indices[span], self.rows.data[span]
+
+    def held(self, lengths: Array) -> "Patterns":
+        """As sequences: a single pattern is repeated for each of its example's events."""
+        if self.starts is not None:
+            return self
+        rows = self.take(np.repeat(np.arange(len(self)), lengths))
+        return attrs.evolve(rows, starts=np.concatenate([[0], lengths]).cumsum())
+
+    def without_gaps(self, value: float) -> "Patterns":
+        """With this value in place of each NaN."""
+        if self.fill is None:
+            return Patterns(Signal.of(np.nan_to_num(self.table, nan=value)), self.starts)
+        rows = self.rows.copy()
+        rows.data = np.nan_to_num(rows.data, nan=value)
+        return Patterns(rows, self.starts, np.nan_to_num(self.fill, nan=value))
+
     def take(self, examples: Array) -> "Patterns":
         rows, starts = examples, None
         if self.starts is not None:
-            lengths = np.diff(self.starts)[examples]
+            lengths = self.starts[examples + 1] - self.starts[examples]
             starts = np.concatenate([[0], np.cumsum(lengths)])
             rows = np.arange(starts[-1]) + np.repeat(self.starts[examples] - starts[:-1], lengths)
         if self.fill is None:
@@ -117,5 +167,6 @@ def _require_same_width(what: str, shapes: list[tuple[int, ...]]) -> None:
     for index, shape in enumerate(shapes):
         if shape != shapes[0]:
             raise NeurosimError(
-                f"{what}: example {index} has patterns of shape {shape}, but example 0 has {shapes[0]}."
+                f"{what}: example {index} has patterns of shape {shape}, but example 0 has "
+                f"{shapes[0]}."
             )

@@ -1,22 +1,34 @@
 """Tables in files."""
 
+import csv
+import io
 import re
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+from neurosim.data.files import NUMBER, decode, file_errors, read_bytes, require_small
+from neurosim.errors import NeurosimError, look_up
+
+SEPARATORS = ",;\t"
+TOP = 100  # the header is among this many rows
 # What a spreadsheet would run. Text that already looks escaped is included, so that it comes back.
-FORMULA = re.compile(rf"'*(?:[\t\r\n]|\s*(?!{NUMBER}\Z)[=+\-@\uff1d\uff0b\uff0d\uff20])")
+FORMULA = re.compile(rf"'*+(?:[\t\r\n]|\s*+(?!{NUMBER}\Z)[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
 def _escape(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 
-def _unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+def _clean(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell.strip()
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
@@ -28,11 +40,136 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
     safe = frame.rename(columns=_escape)
     for place, kind in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
-            safe.isetitem(place, frame.iloc[:, place].astype(object).map(_escape))
-    safe.to_csv(path, index=False, lineterminator="\n")
+            cells = map(_escape, frame.iloc[:, place])
+            safe.isetitem(place, pd.Series(cells, frame.index, object))
+    with file_errors(path, verb="write"):
+        # With any other line end, a lone carriage return in a cell would be left unquoted.
+        safe.to_csv(path, index=False, lineterminator="\r\n")
 
 
-def read_table(path: str | Path) -> pd.DataFrame:
-    """Read a CSV file, with every cell as text."""
-    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
-    return frame.map(_unescape).rename(columns=_unescape)
+def read_table(
+    path: str | Path, columns: Sequence[str] = (), sheet: str | None = None, encoding: str = "utf-8"
+) -> pd.DataFrame:
+    """Read a CSV, TSV or xlsx file, with every cell as text and without spaces around it.
+
+    Empty rows, what is above the header, and columns without a header are left out. The index has
+    each row's number as a spreadsheet shows it, and `attrs["separator"]` a text file's separator.
+
+    Args:
+        columns: Names that the header should have, by which it is told from a title.
+        sheet: In a workbook, by default the one that has those columns.
+    """
+    with file_errors(path), Path(path).open("rb") as file:
+        data = read_bytes(file, path)
+    if data.startswith(b"PK\x03\x04"):
+        cells, separator = _read_sheet(data, path, columns, sheet), None
+    elif data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise NeurosimError(f"{path} is an old or encrypted workbook. Save it as .xlsx or CSV.")
+    elif sheet is not None:
+        raise NeurosimError(f"{path} is not a workbook, so it has no sheet {sheet!r}.")
+    else:
+        cells, separator = _read_text(decode(data, path, encoding), path, columns)
+    filled = (cells != "").any(axis=1)
+    if not filled.any():
+        raise NeurosimError(f"{path} is empty.")
+    place = _find_header(cells[:TOP].tolist(), columns)[1]
+    rows, header = np.flatnonzero(filled[place + 1 :]) + place + 1, cells[place]
+    if separator:
+        width = _width(header)
+        for row in rows[(cells[rows, width:] != "").any(axis=1)][:1]:
+            raise NeurosimError(
+                f"{path}, row {row + 1}: there are {_width(cells[row])} cells, but the header, in "
+                f"row {place + 1}, has {width}. A cell with {separator!r} in it needs quotes."
+            )
+    named = np.flatnonzero(header != "")
+    frame = pd.DataFrame(cells[np.ix_(rows, named)], rows + 1, header[named], object)
+    frame.attrs["separator"] = separator
+    return frame
+
+
+def key_of(header: object) -> str:
+    """What is compared in headers: not case, and not the kind of space between words."""
+    return re.sub(r"[\s_]+", " ", str(header)).strip().casefold()
+
+
+def stem_of(header: object) -> tuple[str, int] | None:
+    """For a header such as x1 or x_1, its key without the number, and the number."""
+    key = key_of(header)
+    stem = key.rstrip("0123456789")
+    return (stem.rstrip(" ."), int(key[len(stem) :])) if 0 < len(key) - len(stem) < 10 else None
+
+
+def _width(row: Any) -> int:
+    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
+
+
+def _find_header(rows: list[list[str]], columns: Sequence[str]) -> tuple[tuple[int, ...], int]:
+    """How well these rows make a table with those columns, and which of them is its header."""
+    widths = [_width(row) for row in rows]
+    counts = Counter(filter(None, widths))
+    usual = max(counts, key=lambda width: (counts[width], width), default=0)
+    wanted, fits = set(map(key_of, columns)), []
+    for row, width in zip(rows, widths, strict=True):
+        names = {*map(key_of, row), *(stem[0] for stem in map(stem_of, row) if stem)}
+        fits.append((len(wanted & names), width >= usual))
+    place = fits.index(max(fits))
+    is_split = widths[place] > 1
+    return (fits[place][0], is_split, is_split * counts[widths[place]], widths[place]), place
+
+
+def _top_rows(text: str, separator: str) -> list[list[str]]:
+    rows = []
+    reader = csv.reader(io.StringIO(text[: 2**22], ""), delimiter=separator, skipinitialspace=True)
+    with suppress(csv.Error):  # a very long cell, as the wrong separator gives
+        for row in islice(reader, TOP):
+            rows.append([cell.strip() for cell in row])
+    return rows or [[]]
+
+
+def _read_text(text: str, path: object, columns: Sequence[str]) -> tuple[Any, str]:
+    if "\0" in text:
+        raise NeurosimError(f"{path} is not text in this encoding. Save it as UTF-8 CSV or .xlsx.")
+    tops = {separator: _top_rows(text, separator) for separator in SEPARATORS}
+    separator = max(tops, key=lambda each: _find_header(tops[each], columns)[0])
+    with file_errors(path, pd.errors.ParserError, pd.errors.EmptyDataError):
+        frame = pd.read_csv(
+            io.BytesIO(text.encode()), sep=separator, header=None, dtype=object, na_filter=False,
+            names=range(max(1, *map(len, tops[separator]))), skip_blank_lines=False,
+            skipinitialspace=True, low_memory=False,
+        )  # fmt: skip
+    codes, distinct = pd.factorize(frame.to_numpy().ravel())
+    return np.array([*map(_clean, distinct)], object)[codes].reshape(frame.shape), separator
+
+
+def _read_sheet(data: bytes, path: object, columns: Sequence[str], sheet: str | None) -> Any:
+    # openpyxl has no exception of its own for a damaged workbook.
+    with file_errors(path, Exception):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            require_small(sum(member.file_size for member in archive.infolist()), path)
+        with pd.ExcelFile(io.BytesIO(data), "openpyxl") as book:
+
+            def read(name: Any, rows: int | None = None) -> Any:
+                frame = pd.read_excel(
+                    book, name, header=None, dtype=object, na_filter=False, nrows=rows
+                )
+                return frame.map(_cell_text).to_numpy(object)
+
+            tops = {str(name): read(name, TOP).tolist() for name in book.sheet_names}
+            if sheet is None:
+                sheet = _find_sheet(tops, path, columns)
+            look_up("sheet", sheet, tops, f"in {path}")
+            return read(sheet)
+
+
+def _find_sheet(tops: dict[str, Any], path: object, columns: Sequence[str]) -> str:
+    found = {name: _find_header(rows, columns)[0][0] for name, rows in tops.items() if rows}
+    best = [name for name in found if found[name] == max(found.values())] or list(tops)[:1]
+    if len(best) > 1:
+        raise NeurosimError(f"{path} has several sheets; say which to read: {', '.join(best)}.")
+    return best[0]
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()  # as the spreadsheet shows it
+    return "#ERROR" if cell != cell else _clean(str(cell))

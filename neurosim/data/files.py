@@ -1,0 +1,50 @@
+"""What the readers and writers of files share."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from neurosim.errors import NeurosimError
+
+MOST_BYTES = 2**30  # in a file, once unpacked
+LARGEST = 3.4028235e38  # in single precision
+NUMBER = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
+
+
+@contextmanager
+def file_errors(path: object, *kinds: type[Exception], verb: str = "read") -> Iterator[None]:
+    """Turn a failure of the file system, or of these other kinds, into a message."""
+    try:
+        yield
+    except NeurosimError:
+        raise
+    except (OSError, *kinds) as error:
+        cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
+        raise NeurosimError(f"Cannot {verb} {path}: {cause}.") from None
+
+
+def require_small(size: int, path: object) -> None:
+    if size > MOST_BYTES:
+        raise NeurosimError(f"{path} holds more than the limit of {MOST_BYTES:,} bytes, unpacked.")
+
+
+def read_bytes(file: BinaryIO, path: object) -> bytes:
+    data = io.BytesIO()
+    while chunk := file.read(2**20):
+        require_small(data.tell() + len(chunk), path)
+        data.write(chunk)
+    return data.getvalue()
+
+
+def decode(data: bytes, path: object, encoding: str) -> str:
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise NeurosimError(f"Unknown encoding {encoding!r}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise NeurosimError(
+            f"{path}, line {line}: this is not {encoding} text. Save it as UTF-8, or give its "
+            "encoding, such as cp1252 or utf-16."
+        ) from None
