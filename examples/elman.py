@@ -7,6 +7,7 @@ word, but it learns how likely each is, and its hidden states come to group the 
 import attrs
 import numpy as np
 import pandas as pd
+from scipy.cluster.hierarchy import cut_tree, linkage
 
 import neurosim as ns
 
@@ -89,15 +90,15 @@ class Elman(ns.Model):
         }
 
     def report(self, results):
-        error, cosine = results["error"].mean(), results["cosine"].mean()
-        yield ns.Claim(
-            "The next word is unpredictable: error", abs(error - 0.88) < 0.03, error, 0.88
-        )
-        yield ns.Claim(
-            "Its probabilities are learned: cosine", abs(cosine - 0.916) < 0.03, cosine, 0.916
-        )
-        ax = ns.plots.cluster_tree(results["states"][0], list(CLASSES), list(CLASSES.values()))
-        yield ns.Figure("elman", ax.figure)
+        for name, paper in {"error": 0.88, "cosine": 0.916}.items():
+            ours = results[name].mean()
+            yield ns.Claim(f"The {name} is within 0.03", abs(ours - paper) < 0.03, ours, paper)
+
+        states, words, classes = results["states"][0], list(CLASSES), list(CLASSES.values())
+        halves = cut_tree(linkage(states, "average"), 2).ravel()
+        is_split = len(set(zip(halves, classes, strict=True))) == 2
+        yield ns.Claim("The tree's first split is between nouns and verbs", is_split)
+        yield ns.Figure("elman", ns.plots.cluster_tree(states, words, classes).figure)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,17 @@ import pandas as pd
 import neurosim as ns
 
 
+@attrs.define
+class Neuron(ns.Unit):
+    """Unlike `ns.Threshold`, it stays as it is when its input is exactly 0."""
+
+    off: float = 0.0
+
+    def update(self, net):
+        if net != 0:
+            self.activation = 1.0 if net > 0 else self.off
+
+
 @attrs.frozen
 class Capacity(ns.Model):
     participants = 50
@@ -20,7 +31,7 @@ class Capacity(ns.Model):
     )
 
     def network(self):
-        layer = ns.Layer("state", self.units, ns.Threshold(off=-1 if self.bipolar else 0))
+        layer = ns.Layer("state", self.units, Neuron(off=-1 if self.bipolar else 0))
         return ns.Network(ns.Projection(layer, layer, initial=0), scheduler=ns.Asynchronous())
 
     def run(self, sim):

@@ -152,8 +152,9 @@ class Rivalry(ns.Model):
     def report(self, results):
         trials = results["trials"]
         yield ns.Table("reversals", trials)
-        ax = ns.plots.traces(results["response"], trials, by="item", ylabel="response")
-        yield ns.Figure("own_parts", ax.figure)
+        figure, ax = ns.plots.subplots(size=(8, 3))
+        ns.plots.traces(results["response"][0], by=trials.item[:2], ylabel="response", ax=ax)
+        yield ns.Figure("own_parts", figure)
 
 
 if __name__ == "__main__":

@@ -37,10 +37,10 @@ class Xor(ns.Model):
         # Our error is half the sum of squares, so this is the Handbook's criterion of 0.04.
         history = sim.train(patterns, learner, epochs=1000, order="ordered", criterion=0.02)
         results = sim.test(patterns, record={"answer": ns.Value(sim.network.layers["answer"])})
-        return {"epochs": history.epochs, "answers": results.trials}
+        return {"epochs": history.epochs, "trials": results.trials}
 
     def report(self, results):
-        yield ns.Table("answers", results["answers"])
+        yield ns.Table("answers", results["trials"])
         ours, theirs = results["epochs"].epoch.max(), HANDBOOK[self.update_every]
         yield ns.Claim("The criterion is met at the Handbook's epoch", ours == theirs, ours, theirs)
 

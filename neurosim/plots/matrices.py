@@ -42,7 +42,9 @@ def raster(
     low, high = limits or (-largest if (values < 0).any() else 0, largest)
     ax = style.axes_or_new(ax, (5.5, _inches(names, 3.4)))
     colours = "RdBu_r" if low == -high else "cividis"
-    image = ax.imshow(values.T, colours, aspect="auto", origin="upper", vmin=low, vmax=high)
+    image = ax.imshow(
+        values.T, colours, aspect="auto", origin="upper", interpolation="none", vmin=low, vmax=high
+    )
     ax.figure.colorbar(image, ax=ax).set_label(label, **style.LITERAL)
     style.name_ticks(ax.xaxis, steps, **style.SLANTED)
     style.name_ticks(ax.yaxis, names)

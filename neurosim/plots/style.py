@@ -92,7 +92,7 @@ def add_legend(
     outside: dict[str, Any] = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
     place = outside if beside or len(handles) > 4 else {}
     # The names go in afterwards, as matplotlib would drop any that begins with an underscore.
-    legend = ax.legend(handles, [" "] * len(handles), frameon=False, fontsize="small", **place)
+    legend = ax.legend(handles, [" "] * len(handles), edgecolor="none", fontsize="small", **place)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=str(name), **LITERAL)
     legend.set_title(title)
