@@ -1,7 +1,7 @@
 """How many memories a Hopfield (1982) network can hold.
 
-Random memories are stored a few at a time. After each lot, the network is started at every memory
-so far and left to settle, to see whether it stays there.
+Random memories are stored a few at a time. After each lot, the network is started at a stored
+memory and left to settle, to see whether it stays there.
 """
 
 import attrs
@@ -29,6 +29,7 @@ class Capacity(ns.Model):
     loads: tuple[float, ...] = ns.parameter(
         (0.02, 0.06, 0.10, 0.14, 0.18, 0.22), "The numbers of memories to try, for each unit."
     )
+    probes: int = ns.parameter(25, "The most memories to test at each load.")
 
     def network(self):
         layer = ns.Layer("state", self.units, Neuron(off=-1 if self.bipolar else 0))
@@ -47,7 +48,7 @@ class Capacity(ns.Model):
         tables = []
         for stored, count in zip([0, *counts], counts, strict=False):
             sim.train(memories[stored:count], learner, ticks=1)
-            results = sim.test(memories[:count], events=[recall], record=record)
+            results = sim.test(memories[:count][: self.probes], events=[recall], record=record)
             tables.append(results.trials.assign(memories=count))
         return {"recall": pd.concat(tables)}
 
