@@ -32,6 +32,7 @@ from .measures import Measure as Measure
 from .measures import measure as measure
 from .measures import settled as settled
 from .monitors.base import Monitor as Monitor
+from .monitors.choice import Choice as Choice
 from .monitors.standard import Latency as Latency
 from .monitors.standard import Mean as Mean
 from .monitors.standard import Total as Total

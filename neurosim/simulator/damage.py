@@ -147,15 +147,16 @@ class WeightDamage(_Damage):
 
     def scale(self, factor: float) -> None:
         require_number(f"The factor to scale {self.name!r} by", factor)
-        self._distort(np.full(self.shape, factor), self.get("noise", 0))
+        self._distort(np.full(self.shape, float(factor)), self.get("noise", 0))
 
     def _distort(self, scale: Array, noise: Array) -> None:
         now, last, old_scale = self.weights, self.get("damaged", np.nan), self.get("scale", 1)
         learned = self.get("intact", 0) + (now - last) / np.where(old_scale, old_scale, 1)
         intact = np.where(now == last, self.get("intact", 0), self._bounded(learned))
         intact = np.where(np.isnan(last), now, intact)
-        is_distorted = (scale != 1).any() or noise.any()
         with np.errstate(over="ignore", invalid="ignore"):
+            scale, noise = scale.astype(np.float32), noise.astype(np.float32)  # as they are kept
+            is_distorted = bool((scale != 1).any() or noise.any())
             damaged = self._bounded(scale * intact + noise) if is_distorted else intact
         if is_distorted and not np.isfinite(damaged).all():
             raise NeurosimError(f"That damage would leave weights of {self.name!r} not finite.")
