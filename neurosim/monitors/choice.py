@@ -135,7 +135,7 @@ def respond(result: Array, support: Array, merit: Array, ready: Array) -> None:
             if support[r, k] > most:
                 leader, most, tied = k, support[r, k], False
             best = merit[r, k] if merit[r, k] > best else best
-        correct = UNSCORED if math.isnan(merit[r, leader]) else float(merit[r, leader] == best)
+        correct = UNSCORED if math.isnan(merit[r, leader]) else 1.0 * (merit[r, leader] == best)
         made = ready[r, 0] > 0 and not tied
         result[r, 0] = result[r, 1] = leader if made else math.nan
         result[r, 2] = correct if made else math.nan
