@@ -34,7 +34,9 @@ from .measures import settled as settled
 from .monitors.base import Monitor as Monitor
 from .monitors.choice import Choice as Choice
 from .monitors.standard import Latency as Latency
+from .monitors.standard import Maximum as Maximum
 from .monitors.standard import Mean as Mean
+from .monitors.standard import Minimum as Minimum
 from .monitors.standard import Total as Total
 from .monitors.standard import Trace as Trace
 from .monitors.standard import Value as Value

@@ -80,3 +80,21 @@ class Mean(Monitor):
         self.total += value
         self.count += 1
         self.result = self.total / self.count
+
+
+@attrs.define
+class Maximum(Monitor):
+    """The measure's highest value over ticks."""
+
+    def observe(self, value: float) -> None:
+        if value > self.result or math.isnan(self.result):
+            self.result = value
+
+
+@attrs.define
+class Minimum(Monitor):
+    """The measure's lowest value over ticks."""
+
+    def observe(self, value: float) -> None:
+        if value < self.result or math.isnan(self.result):
+            self.result = value

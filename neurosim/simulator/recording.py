@@ -9,14 +9,12 @@ import numpy as np
 from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import assign, copy, equals
-from neurosim.errors import NeurosimError, unknown
-from neurosim.monitors.base import Monitor
+from neurosim.errors import unknown
 from neurosim.parameters import fields_of
 from neurosim.program.circuit import Circuit
 from neurosim.program.reading import Reading
+from neurosim.simulator.keeping import Keeper
 from neurosim.simulator.stages import Stage
-
-LARGEST_RECORDING = 2**32  # values, for one monitor in one run
 
 
 class Recording:
@@ -24,18 +22,11 @@ class Recording:
 
     Attributes:
         window: The stages that it watches.
-        values: trials x (observations kept * the measure's size).
     """
 
-    def __init__(
-        self, circuit: Circuit, name: str, monitor: Monitor, stages: Sequence[Stage]
-    ) -> None:
-        if not isinstance(monitor, Monitor) or not hasattr(monitor, "observe"):
-            raise NeurosimError(
-                f"record[{name!r}] must be a monitor, such as ns.Value(...) or ns.Trace(...), "
-                f"not {monitor!r}."
-            )
-        self.circuit, self.name, self.monitor = circuit, name, monitor
+    def __init__(self, circuit: Circuit, keeper: Keeper, stages: Sequence[Stage]) -> None:
+        name, monitor = keeper.name, keeper.monitor
+        self.circuit, self.keeper, self.name, self.monitor = circuit, keeper, name, monitor
         self.window, events = range(len(stages)), [stage.name for stage in stages]
         if monitor.event is not None:
             if monitor.event not in events:
@@ -63,9 +54,8 @@ class Recording:
         self.origin, self.count = (
             circuit.arena.cell(f"monitor/{name}/clock/{each}") for each in "oc"
         )
-        self.values: Array = np.empty((0, 0))
 
-    def allocate(self, trials: int, ticks: Sequence[Array], stages: Sequence[Stage]) -> None:
+    def allocate(self, ticks: Sequence[Array], stages: Sequence[Stage]) -> None:
         monitor, kept = self.monitor, 1
         if monitor.keeps_all and monitor.at == "tick":
             most = int(np.sum([ticks[index] for index in self.window], axis=0).max())
@@ -73,55 +63,41 @@ class Recording:
         elif monitor.keeps_all and monitor.at == "event":
             repeats = [stages[index].repeats for index in self.window]
             kept = sum(1 if each is None else int(each.max()) for each in repeats)
-        if trials * kept * monitor.measure.size > LARGEST_RECORDING:
-            raise NeurosimError(
-                f"Monitor {self.name!r} would keep {trials:,} trials x {kept:,} observations x "
-                f"{monitor.measure.size:,} values; the limit is {LARGEST_RECORDING:,}. "
-                "Thin it with every=, or reduce it."
-            )
-        dtype = np.float32 if monitor.keeps_all else np.float64
-        self.values = np.full((trials, kept * monitor.measure.size), np.nan, dtype)
+        size = monitor.measure.size
+        self.keeper.shape = (kept,) * monitor.keeps_all + (size,) * (size > 1)
+        self.row = self.keeper.prepare(self.circuit)
 
     def observe(self, reading: Reading) -> None:
-        clock, kept = self.circuit.clock, self.values if self.monitor.keeps_all else None
+        clock, kept = self.circuit.clock, self.keeper.values if self.monitor.keeps_all else None
         values = reading.evaluate(self.monitor.measure)
-        timing = (clock.elapsed, self.origin, clock.done, self.count)
+        timing = (clock.elapsed, self.origin, self.row, self.count)
         self.circuit.tape.emit(observe, self.agents, values, kept, *timing)
 
+    def end(self) -> None:
+        emit, results = self.circuit.tape.emit, self.state["result"]
+        if self.monitor.keeps_all:
+            emit(pad_results, self.keeper.values, results, self.row, self.count)
+        else:
+            emit(write_results, self.keeper.values, results, self.row)
+        self.keeper.after_trial(self.circuit)
+
     def result(self) -> Array:
-        """trials [x observations] [x units]."""
-        size = self.monitor.measure.size
-        shape = [len(self.values), *[self.values.shape[1] // size] * self.monitor.keeps_all]
-        return self.values.reshape(shape + [size] * (size > 1))
+        return self.keeper.result(self.keeper.epochs)
 
 
 class Recorder:
-    """Records every monitor's operations at the timeline's moments.
-
-    Args:
-        arrays: Where results are kept. An earlier build of the same run may have begun them.
-    """
+    """Records every monitor's operations at the timeline's moments."""
 
     def __init__(
-        self,
-        circuit: Circuit,
-        monitors: Mapping[str, Monitor],
-        stages: Sequence[Stage],
-        trials: int,
-        arrays: dict[str, Array] | None = None,
+        self, circuit: Circuit, keepers: Mapping[str, Keeper], stages: Sequence[Stage], _: int = 0
     ) -> None:
-        self.circuit, self.tape, self.stages, self.trials = circuit, circuit.tape, stages, trials
-        self.arrays = {} if arrays is None else arrays
-        self.recordings = [
-            Recording(circuit, name, each, stages) for name, each in monitors.items()
-        ]
+        self.circuit, self.tape, self.stages = circuit, circuit.tape, stages
+        self.recordings = [Recording(circuit, each, stages) for each in keepers.values()]
 
     def begin(self, ticks: Sequence[Array]) -> None:
         """At the start of a trial, given each stage's greatest length for each item."""
         for each in self.recordings:
-            if each.name not in self.arrays:
-                each.allocate(self.trials, ticks, self.stages)
-            each.values = self.arrays.setdefault(each.name, each.values)
+            each.allocate(ticks, self.stages)
             for name, signal in each.state.items():
                 self.tape.emit(copy, signal, each.starts[name])
             self.tape.emit(assign, each.count, self.circuit.clock.zero, 0)
@@ -163,10 +139,7 @@ class Recorder:
 
     def end(self) -> None:
         for each in self.recordings:
-            if not each.monitor.keeps_all:
-                self.tape.emit(
-                    write_results, each.values, each.state["result"], self.circuit.clock.done
-                )
+            each.end()
 
     def _watching(self, index: int, moment: str) -> list[Recording]:
         return [
@@ -191,6 +164,12 @@ def write_results(values: Array, results: Array, done: Cell) -> None:
     for r in range(len(results)):
         for j in range(results.shape[1]):
             values[done[0] + r, j] = results[r, j]
+
+
+def pad_results(values: Array, results: Array, done: Cell, count: Cell) -> None:
+    for r in range(len(results)):
+        for j in range(count[0] * results.shape[1], values.shape[1]):
+            values[done[0] + r, j] = np.nan
 
 
 def is_multiple(elapsed: Cell, origin: Cell, every: int) -> bool:

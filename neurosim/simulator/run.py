@@ -1,24 +1,27 @@
 """One call of `train` or `test`: its tape, and where that has got to."""
 
+import copy as copying
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from neurosim.data.events import Event
 from neurosim.data.examples import Examples
-from neurosim.engine.arena import Arena, Array, Cell, Signal
+from neurosim.engine.arena import Arena, Cell, Signal
 from neurosim.engine.operations import add_to, assign, copy, fill
-from neurosim.engine.tape import Row
+from neurosim.engine.tape import Block, Row
 from neurosim.errors import NeurosimError
 from neurosim.measures import as_condition
 from neurosim.monitors.base import Monitor
 from neurosim.network import require_scheduler
 from neurosim.parameters import require_whole
-from neurosim.program.circuit import Circuit, OneAtATime
+from neurosim.program.circuit import Circuit, OneAtATime, Roles
 from neurosim.simulator import ordering
+from neurosim.simulator.keeping import FileKeeper, Keeper, PoolKeeper, keeper_for
+from neurosim.simulator.origin import Origin
 from neurosim.simulator.recording import Recorder
 from neurosim.simulator.results import Results
 from neurosim.simulator.stages import Resolver
@@ -30,6 +33,15 @@ if TYPE_CHECKING:
 Probe = Callable[[Circuit, str, Cell], bool]
 
 
+class Checkpoint(NamedTuple):
+    """A place on the tape where a run could be stopped, and what was being recorded there."""
+
+    moment: str
+    gap: Block
+    roles: Roles
+    tick: Any
+
+
 class Run:
     """A pass of a network over examples. Call `advance` until `finished`.
 
@@ -39,7 +51,9 @@ class Run:
         probes: Each is called as the tape is recorded, with the circuit, a moment ("onset", "tick",
             "trial" or "epoch") and a cell. It may record operations that set the cell to 1, which
             stops the run there, and returns whether it did. Call `build` after changing these.
-        stopped_at: The moment at which the last `advance` was stopped by a probe, if it was.
+        stop: Which of the `checkpoints` a probe has stopped the run at, if one has.
+        lessons: The examples that the simulator is, or was last, trained on.
+        origin: What the run began from, once it has begun.
     """
 
     purpose: Literal["train", "test"] = "test"
@@ -78,23 +92,55 @@ class Run:
         self.order = np.arange(len(self.trials))
         self.batch = len(self.trials)  # trials that run side by side never cross a multiple of this
         self.tile = 1 if self.is_stream else ordering.tile_for(sim.network, len(self.trials))
-        self.arena, self.recorded = Arena(), dict[str, Array]()
+        earlier: Examples | None = getattr(sim.last_run, "lessons", None)
+        self.lessons = examples if self.purpose == "train" else earlier
+        self._reset()
+
+    def _reset(self) -> None:
+        self.arena, self.keepers = Arena(), dict[str, Keeper]()
         self.probes: list[Probe] = []
-        self.stopped_at: str | None = None
-        self._stop: int | None = None  # which of the stops the run is at
-        self._begun = False
+        self.stop: int | None = None
+        self.origin: Origin | None = None
+        self.begun, self.writes_files = False, True
+
+    def again(self, sim: "Simulator") -> Self:
+        """A copy of this run, which must not have begun, for another simulator to build."""
+        twin, held = copying.copy(self), vars(self)
+        for name in held.keys() & {"circuit", "recorder", "timeline", "checkpoints", "_stops"}:
+            delattr(twin, name)
+        if self.purpose == "train":
+            for name in ("trials", "order", "errors"):
+                setattr(twin, name, held[name].copy())
+            vars(twin).update(log=np.zeros(held["log"].shape, np.int64), tests={}, scores={})
+        twin.sim = sim
+        twin._reset()
+        return twin
+
+    @property
+    def lists_trials(self) -> bool:
+        """Whether any monitor keeps something of each trial."""
+        return any(getattr(each, "pool", None) is None for each in self.monitors.values())
 
     def build(self) -> None:
-        """Record the tape. It may be recorded again before the run begins, or where a probe stopped it."""
-        assert not self._begun or self._stop is not None
+        """Record the tape. It may be recorded again before the run begins, or at a `stop`."""
+        assert not self.begun or self.stop is not None
         try:
             self._record()
         except OneAtATime:
-            assert not self._begun
-            self.tile, self.arena = 1, Arena()
+            self.one_at_a_time()
             self._record()
-        if self._stop is not None:
-            self.circuit.tape.position[0] = self._stops[self._stop].after[1]
+        if self.stop is not None:
+            self.resume_at(self.stop)
+
+    def one_at_a_time(self) -> None:
+        """From the next `build`, run no trials side by side."""
+        assert not self.begun
+        self.tile, self.arena = 1, Arena()
+
+    def resume_at(self, stop: int) -> None:
+        """Have the next `advance` go on from this checkpoint."""
+        self.stop, tape = stop, self.circuit.tape
+        tape.position[0], tape.finished = self._stops[stop].after[1], False
 
     def _record(self) -> None:
         sim = self.sim
@@ -104,8 +150,11 @@ class Run:
             self.tile, sim.settings, self.describe,
         )  # fmt: skip
         self.items = circuit.signal("items", 1, dtype=np.int64)
-        count = self.epochs * len(self.trials)
-        self.recorder = Recorder(circuit, self.monitors, self.stages, count, self.recorded)
+        run = (self.examples, sim.participant, self.epochs, len(self.trials))
+        self.keepers = self.keepers or {
+            name: keeper_for(name, each, *run) for name, each in self.monitors.items()
+        }
+        self.recorder = Recorder(circuit, self.keepers, self.stages)
         self.timeline = Timeline(
             circuit,
             self.stages,
@@ -115,9 +164,9 @@ class Run:
             self.is_stream,
             self._checkpoint,
         )
-        self._stops: dict[int, Row] = {}
-        self._checkpoints = 0
+        self.checkpoints: list[Checkpoint] = []
         self._record_epochs()
+        self._record_probes()
         self._fill_gaps()
         circuit.tape.assemble()
 
@@ -172,19 +221,37 @@ class Run:
                         tape.emit(ordering.key_trials, circuit.keys, clock.first, *listing)
 
     def _checkpoint(self, moment: str) -> None:
-        self._checkpoints += 1
-        flag = self.arena.cell("stop")
-        if sum(probe(self.circuit, moment, flag) for probe in self.probes):
-            stop = partial(self._stopped, self._checkpoints, moment)
-            self._stops[self._checkpoints] = self.circuit.tape.emit(take_flag, flag, then=stop)
+        circuit = self.circuit
+        gap = circuit.tape.reserve()
+        self.checkpoints.append(Checkpoint(moment, gap, circuit.roles, circuit.tick))
 
-    def _stopped(self, number: int, moment: str) -> None:
-        self._stop, self.stopped_at = number, moment
+    def _record_probes(self) -> None:
+        """Last of all, so that the run's own operations and arrays are the same without them."""
+        circuit, flag = self.circuit, self.arena.cell("stop")
+        self._stops: dict[int, Row] = {}
+        for number, (moment, gap, circuit.roles, circuit.tick) in enumerate(self.checkpoints):
+            with circuit.tape.into(gap):
+                if sum(probe(circuit, moment, flag) for probe in self.probes):
+                    stopped = partial(setattr, self, "stop", number)
+                    self._stops[number] = circuit.tape.emit(take_flag, flag, then=stopped)
 
     def advance(self) -> None:
         """Run for about 10 ms, or until a probe stops the run."""
-        self._begun, self._stop, self.stopped_at = True, None, None
+        if not self.begun:
+            self._begin()
+        self.stop = None
         self.circuit.tape.advance()
+        for keeper in self.keepers.values():
+            keeper.release()
+
+    def _begin(self) -> None:
+        files = [each for each in self.keepers.values() if isinstance(each, FileKeeper)]
+        for index, keeper in enumerate(files):
+            keeper.path = keeper.path if self.writes_files else None
+            keeper.require_free()
+            if keeper.path and keeper.path in [each.path for each in files[:index]]:
+                raise NeurosimError(f"Two monitors would both write {keeper.path}.")
+        self.begun, self.origin = True, Origin(self)
 
     @property
     def finished(self) -> bool:
@@ -208,9 +275,19 @@ class Run:
         event = f"event {event!r}, " if len(self.stages) > 1 else ""
         return f"{epoch}, at item {item}, {event}tick {clock.tick[0]}"
 
+    def findings(self, epochs: int) -> dict[str, Any]:
+        """What any kind of results holds of the monitors, after so many epochs."""
+        first = getattr(self, "first_epoch", 0)
+        pooling = [each for each in self.keepers.values() if isinstance(each, PoolKeeper)]
+        return {
+            "monitors": self.monitors,
+            "arrays": {name: each.result(epochs) for name, each in self.keepers.items()},
+            "pools": {each.name: each.pool(epochs, first) for each in pooling},
+            "origin": self.origin,
+        }
+
     def results(self) -> Results:
-        arrays = {each.name: each.result() for each in self.recorder.recordings}
-        return Results(self.sim.participant, self.examples, self.trials, self.monitors, arrays)
+        return Results(self.sim.participant, self.examples, self.trials, **self.findings(1))
 
 
 def take_flag(flag: Cell) -> bool:
