@@ -81,9 +81,6 @@ class Recording:
             emit(write_results, self.keeper.values, results, self.row)
         self.keeper.after_trial(self.circuit)
 
-    def result(self) -> Array:
-        return self.keeper.result(self.keeper.epochs)
-
 
 class Recorder:
     """Records every monitor's operations at the timeline's moments."""

@@ -238,13 +238,14 @@ class Run:
     def advance(self) -> None:
         """Run for about 10 ms, or until a probe stops the run."""
         if not self.begun:
-            self._begin()
+            self.begin()
         self.stop = None
         self.circuit.tape.advance()
         for keeper in self.keepers.values():
             keeper.release()
 
-    def _begin(self) -> None:
+    def begin(self) -> None:
+        """Claim the monitors' files, and note the origin. The first `advance` does this."""
         files = [each for each in self.keepers.values() if isinstance(each, FileKeeper)]
         for index, keeper in enumerate(files):
             keeper.path = keeper.path if self.writes_files else None

@@ -106,7 +106,7 @@ class Training(Run):
             self.importance = ordering.per_item(examples, importance, "importance")
         self.errors = np.full(epochs, np.nan)
         self.scores = {name: np.full(epochs, np.nan) for name in tests}
-        self.log = np.zeros((epochs * count * bool(self.monitors), 2), np.int64)
+        self.log = np.zeros((epochs * count * self.lists_trials, 2), np.int64)
 
     @property
     def epochs_done(self) -> int:
@@ -139,7 +139,7 @@ class Training(Run):
         if self.importance is not None:
             importance = circuit.signal("importance", 1)
             tape.emit(ordering.weigh_trials, importance, self.items, self.importance)
-        if self.monitors:
+        if self.lists_trials:
             tape.emit(
                 ordering.log_trials,
                 self.log,
@@ -183,13 +183,12 @@ class Training(Run):
                     f"no longer finite after epoch {self.sim.epoch}. Try a lower learning rate."
                 )
         done = self.epochs_done
-        trials = done * len(self.trials) * bool(self.monitors)
-        arrays = {each.name: each.result()[:trials] for each in self.recorder.recordings}
+        trials = done * len(self.trials) * self.lists_trials
         errors = self.errors[:done] if self.is_scored else np.full(done, np.nan)
         by_epoch = {"error": errors} | {name: each[:done] for name, each in self.scores.items()}
         return History(
-            self.sim.participant, self.examples, self.log[:trials], self.monitors, arrays,
-            self.first_epoch, by_epoch,
+            self.sim.participant, self.examples, self.log[:trials], first_epoch=self.first_epoch,
+            by_epoch=by_epoch, **self.findings(done),
         )  # fmt: skip
 
 
