@@ -1,4 +1,6 @@
 from . import plots as plots
+from .console.dashboard import Dashboard as Dashboard
+from .console.debugger import Debugger as Debugger
 from .data.codes import Features as Features
 from .data.codes import Slots as Slots
 from .data.events import Event as Event
