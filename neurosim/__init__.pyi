@@ -70,6 +70,8 @@ from .study.study import Study as Study
 from .study.study import StudyError as StudyError
 from .study.study import run_study as run_study
 from .study.summaries import summarise as summarise
+from .study.sweep import Sweep as Sweep
+from .study.sweep import run_sweep as run_sweep
 from .units.base import Unit as Unit
 from .units.base import logistic as logistic
 from .units.binary import KWinners as KWinners

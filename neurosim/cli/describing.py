@@ -35,11 +35,12 @@ def describe(console: Console, model: Model) -> None:
         (each.name, "{} x {}".format(*each.shape), brief(each.initial), _options(each))
         for each in network.projections.values()
     ]
-    for headings, rows in [
+    sections: list[tuple[Any, list[Any]]] = [
         (("Parameter", "Value", "Meaning"), parameters),
         (("Layer", "Units", "Kind"), layers),
         (("Projection", "Shape", "Initial", "Options"), projections),
-    ]:
+    ]
+    for headings, rows in sections:
         if rows:
             table = grid(headings)
             table.columns[0].no_wrap = True

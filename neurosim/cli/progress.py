@@ -49,7 +49,9 @@ class Display(logging.Handler):
         status = f"{done:,} of {total:,} participants"
         if self.logged is None:
             self.logged = time.monotonic()
-            if done:
+            if done == total:
+                self.bar.console.print("Every participant had already finished; reporting again.")
+            elif done:
                 self.bar.console.print(f"Carrying on: {status} had finished.", highlight=False)
         if done == total:
             status += "; reporting"

@@ -1,5 +1,6 @@
 """A run's folder: what it was run with, each finished participant, and the tables."""
 
+import glob
 import itertools
 import json
 import os
@@ -7,7 +8,7 @@ import platform
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 import filelock
 
 import neurosim
+from neurosim.data.tables import write_table
 from neurosim.errors import NeurosimError
 from neurosim.study.loading import find_model, load_model, name_of
 from neurosim.study.model import Model
@@ -127,8 +129,27 @@ def obstacle(folder: Path, record: dict[str, Any]) -> str | None:
 
 def free_folder(stem: Path, record: dict[str, Any]) -> Path:
     """STEM, STEM-2, ...: the one that this run can carry on in, or else the first unused one."""
-    places = (Path(f"{stem}-{n}") if n > 1 else stem for n in itertools.count(1))
-    return next(place for place in places if not obstacle(place, record))
+    for place in (stem, *sorted(stem.parent.glob(f"{glob.escape(stem.name)}-[0-9]*"))):
+        with suppress(NeurosimError):
+            if not difference(read_record(place), record):
+                return place
+    for number in itertools.count(1):
+        place = Path(f"{stem}-{number}") if number > 1 else stem
+        with suppress(NeurosimError):
+            if not obstacle(place, record):
+                with _locked(place) if is_run(place) else nullcontext():
+                    break
+    return place
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise NeurosimError(f"Another run is using {folder} now.") from None
+    with lock:
+        yield
 
 
 class Folder:
@@ -142,17 +163,11 @@ class Folder:
         """Keep other processes out, and refuse to mix this run with another."""
         self._refuse_others(overwrite)
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise NeurosimError(f"Another run is using {self.path} now.") from None
-        try:
-            self._refuse_others(overwrite)  # again, for one may have finished meanwhile
+        with _locked(self.path):
             self.open(overwrite)
             yield
-        finally:
-            lock.release()
+            with suppress(OSError):  # unless a participant who failed has left one
+                (self.path / "checkpoints").rmdir()
 
     def _refuse_others(self, overwrite: bool) -> None:
         if not (overwrite and is_run(self.path)) and (reason := obstacle(self.path, self.record)):
@@ -160,6 +175,8 @@ class Folder:
             raise NeurosimError(f"{reason}. Use --out to choose another folder{remedy}.")
 
     def open(self, overwrite: bool = False) -> None:
+        """Begin, or carry on. This folder, or the sweep's that it is in, must be claimed."""
+        self._refuse_others(overwrite)
         if is_run(self.path):
             old = read_record(self.path)
             self.record["files"] = old["files"]
@@ -192,6 +209,14 @@ class Folder:
             self.note(files=[*self.record["files"], name])
         with replacing(self.path / name) as draft:
             yield draft
+
+    def write(self, name: str, table: Any) -> None:
+        with self.output(f"{name}.csv") as draft:
+            write_table(table, draft)
+
+    def draw(self, name: str, figure: Any) -> None:
+        with self.output(f"{name}.png") as draft:
+            figure.savefig(draft, dpi=150)
 
     def _file(self, participant: int) -> Path:
         return self.path / "participants" / f"{participant:05}.npz"

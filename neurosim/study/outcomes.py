@@ -157,7 +157,7 @@ def _place(name: str, whole: Array, row: int, values: Array) -> Array:
         if any(extra):
             whole = np.pad(whole, [(0, each) for each in (0, *extra)], constant_values=np.nan)
         whole[row] = np.nan
-    whole[(row, *map(slice, values.shape))] = values
+    whole[row : row + 1][(..., *[slice(size) for size in values.shape])] = values  # type: ignore[index]
     return whole
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import attrs
+import scipy.linalg  # noqa: F401  (loads SciPy's BLAS now, so that its threads are limited too)
 from threadpoolctl import threadpool_limits
 
 from neurosim.errors import NeurosimError
@@ -19,14 +20,15 @@ from neurosim.parameters import require_whole
 from neurosim.simulator.run import Run
 from neurosim.simulator.simulator import Simulator, Watcher
 from neurosim.study import outcomes
+from neurosim.study.checkpoints import Checkpoints
 from neurosim.study.faults import explain
-from neurosim.study.folder import Folder
+from neurosim.study.folder import Folder, is_run
 from neurosim.study.model import Model
 from neurosim.study.shipping import Parcel
 
 MOST_PARTICIPANTS = 10_000_000
 MOST_WORKERS = 1024
-AHEAD = 2000  # participants handed to an executor at once, which bounds memory
+AHEAD, BYTES_AHEAD = 500, 2**29  # the most that an executor is handed at once
 # Told, ten times a second: participants finished, participants in all, and the runs in progress.
 Progress: TypeAlias = Callable[[int, int, Sequence[Run]], object]
 
@@ -49,11 +51,14 @@ class Group:
         return self.store.checkpoints(participant) if isinstance(self.store, Folder) else None
 
 
-def check_counts(participants: int, seed: int, workers: int | None) -> None:
+def check_counts(participants: int, seed: int, workers: int | None, cells: int = 1) -> None:
     require_whole("participants", participants, 1)
     require_whole("seed", seed)
     require_whole("workers", 1 if workers is None else workers, 1)
-    limits = (("participants", participants, MOST_PARTICIPANTS), ("workers", workers, MOST_WORKERS))
+    limits = (
+        ("participants", participants * cells, MOST_PARTICIPANTS),
+        ("workers", workers, MOST_WORKERS),
+    )
     for what, count, most in limits:
         if count and count > most:
             raise NeurosimError(f"{count:,} {what} were asked for; the limit is {most:,}.")
@@ -76,6 +81,8 @@ def participate(
         model = model.unpack() if isinstance(model, Parcel) else model
         sim = Simulator(model.network(), seed, participant)
         sim.watchers += watchers
+        if checkpoints and is_run(checkpoints.parents[1]):  # which a remote worker may not see
+            sim.watchers.append(Checkpoints(checkpoints))
         return outcomes.encode(model.run(sim))
     except (Exception, SystemExit) as error:
         return explain(error)
@@ -122,10 +129,12 @@ def complete(
         stack.callback(lambda: [future.cancel() for future in pending])
         is_local = isinstance(executor, ThreadPoolExecutor)
         task = partial(participate, watchers=[supervisor]) if is_local else participate
+        heaviest = 1 if is_local else max(group.parcel.size for group in groups)
+        ahead = max(workers or 2, min(AHEAD, BYTES_AHEAD // heaviest))
         while done < total:
             if progress:
                 progress(done, total, list(supervisor.runs))
-            for group, k in itertools.islice(waiting, AHEAD - len(pending)):
+            for group, k in itertools.islice(waiting, ahead - len(pending)):
                 model = group.model if is_local else group.parcel
                 future = executor.submit(task, model, group.seed, k, group.checkpoints(k))
                 pending[future] = group, k

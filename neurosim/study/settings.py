@@ -36,7 +36,7 @@ def by_name(settings: Settings) -> dict[str, Any]:
     """A dict, from a dict or from texts of the form NAME=VALUE."""
     if isinstance(settings, Mapping):
         return dict(settings)
-    found = {}
+    found: dict[str, Any] = {}
     for setting in settings:
         name, equals, value = map(str.strip, setting.partition("="))
         if not equals:

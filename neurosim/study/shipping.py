@@ -45,6 +45,10 @@ class Parcel:
                     files[file.relative_to(path.parent).as_posix()] = file.read_bytes()
         return cls(module, path, files, cloudpickle.dumps(model))
 
+    @property
+    def size(self) -> int:
+        return len(self.pickled) + sum(map(len, self.files.values()))
+
     def unpack(self) -> Model:
         if self.version != neurosim.__version__:
             raise NeurosimError(

@@ -4,10 +4,9 @@ import ast
 import hashlib
 import os
 import sys
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -129,12 +128,24 @@ def _without_report(file: Path) -> list[bytes]:
     return [line for number, line in enumerate(text, 1) if number in needed and line.strip()]
 
 
-def fingerprint(value: Any, inside: tuple[Any, ...] = ()) -> str:
+def fingerprint(value: Any, skip: Iterable[Any] = ()) -> str:
     """A digest of a value in memory, following the user's own functions and classes."""
-    if any(value is each for each in inside):
-        return "itself"
-    follow = partial(fingerprint, inside=(*inside, value))
-    value = getattr(value, "__wrapped__", getattr(value, "__func__", value))
+    seen = {id(each): (each, "skipped") for each in skip}
+
+    def follow(value: Any) -> str:
+        if id(value) not in seen:
+            seen[id(value)] = value, "itself"  # held, so that its id is not used again
+            seen[id(value)] = value, _digest(value, follow)
+        return seen[id(value)][1]
+
+    return follow(value)
+
+
+def _digest(value: Any, follow: Callable[[Any], str]) -> str:
+    if callable(value) and not isinstance(value, type):  # a cached function counts as its code
+        value = getattr(value, "__wrapped__", value)
+    if isinstance(value, MethodType):
+        return follow([value.__func__, value.__self__])
     if isinstance(value, ModuleType):
         return value.__name__
     if isinstance(value, FunctionType | type) and not _is_users(value):
@@ -146,7 +157,7 @@ def fingerprint(value: Any, inside: tuple[Any, ...] = ()) -> str:
         return digest(reading.fingerprint, follow([outer, closed, value.__defaults__]))
     if isinstance(value, type):
         members = {
-            name: getattr(member, "fget", member)
+            name: getattr(member, "fget", getattr(member, "__func__", member))
             for name, member in vars(value).items()
             if not name.startswith("__") and name not in ("report", "scores")
         }

@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from neurosim.data.tables import write_table
 from neurosim.errors import NeurosimError
 from neurosim.study import outcomes
 from neurosim.study.findings import Claim, Figure, Table
@@ -110,8 +109,6 @@ def run_study(
         study = collect(group)
         if study.participants:
             report(study, folder)
-        if folder:
-            folder.note(finished=not study.failures)
     if study.failures:
         raise StudyError(
             describe_failures(study.failures, size), study if study.participants else None
@@ -125,13 +122,14 @@ def collect(group: Group) -> Study:
     results = outcomes.stack(((k, group.store[k]) for k in finished), len(finished))
     if isinstance(folder := group.store, Folder):
         folder.clear_outputs()
-        folder.note(failed=sorted(group.failures))
+        folder.note(failed=sorted(group.failures), finished=False)
         for name, value in results.items():
             if (table := as_table(name, value, finished)) is not None:
-                write(folder, name, table)
+                folder.write(name, table)
             else:
                 with folder.output(f"{name}.npy") as draft:
                     np.save(draft, value)
+        folder.note(finished=not group.failures)
     return Study(group.model, group.seed, finished, results, dict(sorted(group.failures.items())))
 
 
@@ -140,16 +138,6 @@ def as_table(name: str, value: Any, participants: list[int]) -> pd.DataFrame | N
     if isinstance(value, pd.DataFrame):
         return value
     return pd.DataFrame({"participant": participants, name: value}) if value.ndim == 1 else None
-
-
-def write(folder: Folder, name: str, table: pd.DataFrame) -> None:
-    with folder.output(f"{name}.csv") as draft:
-        write_table(table, draft)
-
-
-def draw(folder: Folder, name: str, figure: Any) -> None:
-    with folder.output(f"{name}.png") as draft:
-        figure.savefig(draft, dpi=150)
 
 
 def report(study: Study, folder: Folder | None) -> None:
@@ -162,9 +150,9 @@ def report(study: Study, folder: Folder | None) -> None:
         raise
     if folder:
         for name, table in (study.tables | {"claims": claims_table(study.claims)}).items():
-            write(folder, name, table)
+            folder.write(name, table)
         for name, figure in study.figures.items():
-            draw(folder, name, figure)
+            folder.draw(name, figure)
         with folder.output("report.txt") as draft:
             draft.write_text(f"{study}\n", encoding="utf-8")
 
