@@ -91,7 +91,7 @@ class State:
             if isinstance(each, Function | Agents)
         ]
         callbacks = [each for each in (*tests, *interpreted) if callable(each)]
-        return fingerprint([callbacks, run.sim.settings], skip=[run.sim])
+        return fingerprint([callbacks, run.sim.settings, set(run.sim.arena.arrays)], skip=[run.sim])
 
     def save(self) -> None:
         if self.run.probes or self._outside() != self.outside:
