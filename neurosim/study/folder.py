@@ -216,7 +216,7 @@ class Folder:
 
     def draw(self, name: str, figure: Any) -> None:
         with self.output(f"{name}.png") as draft:
-            figure.savefig(draft, dpi=150)
+            figure.savefig(draft, dpi=200)
 
     def _file(self, participant: int) -> Path:
         return self.path / "participants" / f"{participant:05}.npz"

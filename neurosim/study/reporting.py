@@ -68,10 +68,19 @@ def grid(headings: Iterable[Any], right: Sequence[bool] = ()) -> Grid:
 
 
 def show_table(console: Console, frame: pd.DataFrame, title: str) -> None:
-    table = grid(frame.columns, [kind.kind in "iuf" for kind in frame.dtypes])
-    for row in frame.head(MOST_ROWS).itertuples(index=False):
-        table.add_row(*map(literal, row))
-    console.print(literal(title, "bold"), table)
+    """A wide table's headings are broken at underscores; its numbers are never broken."""
+    rows = [[literal(value) for value in row] for row in frame.head(MOST_ROWS).itertuples(False)]
+    is_number = [kind.kind in "iuf" for kind in frame.dtypes]
+    for headings in frame.columns, [str(name).replace("_", "_\n") for name in frame.columns]:
+        table = grid(headings, is_number)
+        for row in rows:
+            table.add_row(*row)
+        width = console.measure(table, options=console.options.update_width(10_000)).maximum
+        if width <= console.width:
+            break
+    else:
+        table.width = width
+    console.print(literal(title, "bold"), table, crop=False)
     if len(frame) > MOST_ROWS:
         console.print(f"... and {len(frame) - MOST_ROWS:,} more rows", highlight=False)
     console.line()
