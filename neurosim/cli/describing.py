@@ -56,7 +56,7 @@ def brief(value: Any) -> str:
     if attrs.has(type(value)):
         shown = [
             f"{field.name}={brief(each)}"
-            for field in attrs.fields(type(value))
+            for field in sorted(attrs.fields(type(value)), key=lambda field: field.kw_only)
             if (each := getattr(value, field.name)) is not None
             and not field.metadata.get("state", field.name == "activation")
         ]
@@ -68,7 +68,7 @@ def brief(value: Any) -> str:
 
 def _changed(part: Any, *but: str) -> list[str]:
     return [
-        field.name if value is True else f"{field.name}={brief(value)}"
+        field.name if value is True else f"{field.name}: {brief(value)}"
         for field in attrs.fields(type(part))
         if field.kw_only and field.name not in but
         if brief(value := getattr(part, field.name)) != brief(field.default)

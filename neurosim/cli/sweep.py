@@ -69,9 +69,12 @@ def command(
     if sweep:
         console, table = Console(), sweep.table.drop(columns="best", errors="ignore")
         table = table if failure else table.drop(columns="participants")
-        table = table.sort_values("misfit", kind="stable") if sweep.targets else table
+        if sweep.targets:
+            table.insert(len(values), "misfit", table.pop("misfit"))
+            table = table.sort_values("misfit", kind="stable")
         console.line()
-        show_table(console, table, "Cells, from the best fit down" if sweep.targets else "Cells")
+        title = "Cells, from the best fit down" if sweep.targets else "Cells"
+        show_table(console, table, title, keys=len(values))
         if sweep.targets:
             aims = ", ".join(f"{key}={aim:g}" for key, aim in sweep.targets.items())
             console.print(literal(f"Targets: {aims}"), soft_wrap=True)

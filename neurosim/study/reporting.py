@@ -67,20 +67,29 @@ def grid(headings: Iterable[Any], right: Sequence[bool] = ()) -> Grid:
     return table
 
 
-def show_table(console: Console, frame: pd.DataFrame, title: str) -> None:
-    """A wide table's headings are broken at underscores; its numbers are never broken."""
-    rows = [[literal(value) for value in row] for row in frame.head(MOST_ROWS).itertuples(False)]
-    is_number = [kind.kind in "iuf" for kind in frame.dtypes]
-    for headings in frame.columns, [str(name).replace("_", "_\n") for name in frame.columns]:
-        table = grid(headings, is_number)
-        for row in rows:
-            table.add_row(*row)
-        width = console.measure(table, options=console.options.update_width(10_000)).maximum
-        if width <= console.width:
-            break
-    else:
-        table.width = width
-    console.print(literal(title, "bold"), table, crop=False)
+def _blocks(console: Console, frame: pd.DataFrame, keys: int) -> Iterator[Grid]:
+    """The table, in as many blocks as fit the width. Each repeats the first `keys` columns."""
+    cells = [[literal(value) for value in row] for row in frame.itertuples(index=False)]
+    widths = [2 + max(map(len, each)) for each in zip(map(literal, frame), *cells, strict=True)]
+    keys = keys if sum(widths[:keys]) < console.width // 2 else 0
+    blocks = [list(range(keys))]
+    for index in range(keys, len(widths)):
+        room = console.width + 2 - sum(widths[each] for each in blocks[-1])
+        if widths[index] > room and len(blocks[-1]) > keys:
+            blocks.append(list(range(keys)))
+        blocks[-1].append(index)
+    for block in blocks:
+        table = grid(frame.columns[block], [each.kind in "iuf" for each in frame.dtypes.iloc[block]])
+        for row in cells:
+            table.add_row(*(row[index] for index in block))
+        yield table
+
+
+def show_table(console: Console, frame: pd.DataFrame, title: str, keys: int = 1) -> None:
+    console.print(literal(title, "bold"))
+    for index, block in enumerate(_blocks(console, frame.head(MOST_ROWS), keys)):
+        console.line(bool(index))
+        console.print(block)
     if len(frame) > MOST_ROWS:
         console.print(f"... and {len(frame) - MOST_ROWS:,} more rows", highlight=False)
     console.line()
