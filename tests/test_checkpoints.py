@@ -101,7 +101,7 @@ def test_training_carries_on_from_its_checkpoint(tmp_path, update_every, stops):
     for stop in stops:
         assert participate(model, tmp_path, stop)[0] is None
     resumed, epochs = participate(model, tmp_path)
-    assert epochs[0] >= stops[-1]
+    assert stops[-1] <= epochs[0] < stops[-1] + 5
     np.testing.assert_equal(resumed, participate(model, None)[0])
 
 

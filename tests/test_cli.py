@@ -77,7 +77,7 @@ def test_each_different_run_gets_its_own_folder():
         ("run toy.py --participants 0", "--participants"),
         ("run toy.py --participants 99999999999", "the limit is"),
         ("run toy.py --out toy.py/within", "Not a directory"),
-        ("run toy.py --set rate=1e39", "finite"),
+        ("run toy.py --set rate=3e38", "in epoch"),
         ("sweep toy.py", "needs values"),
         ("sweep toy.py --set rate=1,x", "not 'x'"),
         ("sweep toy.py --set rate=1 --target error=low", "finite number"),

@@ -79,7 +79,9 @@ def _blocks(console: Console, frame: pd.DataFrame, keys: int) -> Iterator[Grid]:
             blocks.append(list(range(keys)))
         blocks[-1].append(index)
     for block in blocks:
-        table = grid(frame.columns[block], [each.kind in "iuf" for each in frame.dtypes.iloc[block]])
+        table = grid(
+            frame.columns[block], [each.kind in "iuf" for each in frame.dtypes.iloc[block]]
+        )
         for row in cells:
             table.add_row(*(row[index] for index in block))
         yield table

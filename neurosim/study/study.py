@@ -162,8 +162,9 @@ def describe_failures(failures: Mapping[int, str], size: int) -> str:
     by_message: dict[str, list[int]] = {}
     for participant, message in failures.items():
         by_message.setdefault(message, []).append(participant)
-    if len(failures) == size and len(by_message) == 1:
-        return next(iter(by_message))
+    if len(failures) == size:
+        lead = "" if len(by_message) == 1 else f"All {size} participants failed. Participant 0: "
+        return lead + failures[0]
     lines = [f"{len(failures)} of {size} participants failed."]
     lines += [f"{_who(numbers)}: {message}" for message, numbers in list(by_message.items())[:3]]
     if rest := sorted(k for numbers in list(by_message.values())[3:] for k in numbers):
