@@ -77,7 +77,6 @@ def test_each_different_run_gets_its_own_folder():
         ("run toy.py --participants 0", "--participants"),
         ("run toy.py --participants 99999999999", "the limit is"),
         ("run toy.py --out toy.py/within", "Not a directory"),
-        ("run toy.py --set rate=3e38", "in epoch"),
         ("sweep toy.py", "needs values"),
         ("sweep toy.py --set rate=1,x", "not 'x'"),
         ("sweep toy.py --set rate=1 --target error=low", "finite number"),
@@ -107,6 +106,13 @@ def test_a_fault_in_the_users_file_shows_the_users_line(toy, old, new, message):
     assert result.exit_code == 1
     assert result.stderr.count(message) == result.stderr.count("File ") == 1
     assert f'toy.py", line {number}\n' in result.stderr and new in result.stderr
+
+
+def test_a_diverging_run_says_so_once(toy):
+    edit(toy, "ns.Logistic()", "ns.Linear()")
+    result = neurosim("run toy.py --set rate=1000")
+    assert result.exit_code == 1 and result.stderr.count("layer 'meaning'") == 1
+    assert not list(Path().glob("results/*/*.csv"))
 
 
 def test_describe_and_list():
