@@ -92,6 +92,13 @@ def corpus() -> ns.Examples:
     )
 
 
+def in_turns(examples: ns.Examples, rng: np.random.Generator) -> ns.Examples:
+    """Every copy, shuffled but with no run of one reading, which would pull all senses its way."""
+    copies = rng.permutation(np.repeat(np.arange(len(examples)), examples.labels["copies"]))
+    is_dance = examples.labels["reading"][copies] == "dance"
+    return examples[np.column_stack([copies[~is_dance], copies[is_dance]]).ravel()]
+
+
 @functools.cache
 def theory() -> pd.DataFrame:
     """For each word of each sentence, the share of dances among corpus sentences that begin so."""
@@ -142,6 +149,9 @@ class Mayberry(ns.Model):
     rate: float = ns.parameter(0.5, "The learning rate. It falls at epochs 100, 150 and 155.")
     epochs: int = ns.parameter(200, "Passes through the 3000 sentences.")
     bias: bool = ns.parameter(False, "Whether units have biases. The paper does not say.")
+    alternate: bool = ns.parameter(
+        False, "After epoch 155, let the two readings take turns. The paper gives no order."
+    )
     sentence: str = ns.parameter(
         FIGURES["fig2"],
         "A sentence to show the sense and case roles of, word by word.",
@@ -171,7 +181,11 @@ class Mayberry(ns.Model):
         r = self.rate
         rate = ns.Schedule({0: r, 100: r / 5, 150: r / 10, 155: r / 50}, per="epoch")
         learner = ns.Backprop(rate=rate, depth=1, update_every="tick")
-        sim.train(corpus(), learner, epochs=self.epochs, repeats="copies")
+        shuffled = min(self.epochs, 155) if self.alternate else self.epochs
+        sim.train(corpus(), learner, epochs=shuffled, repeats="copies")
+        if self.epochs > shuffled:
+            turns = in_turns(corpus(), sim.rng("order"))
+            sim.train(turns, learner, epochs=self.epochs - shuffled, order="ordered")
 
     def run(self, sim: ns.Simulator) -> Mapping[str, Any]:
         self.train(sim)
@@ -200,7 +214,7 @@ class Mayberry(ns.Model):
             "ours": [unit_error, error.mean(), by_voice["active"], by_voice["passive"]],
         }
         yield ns.Table("errors", pd.DataFrame(errors).round(4), "Mean absolute errors")
-        first = parses[parses.participant == parses.participant.min()]
+        first = parses.drop_duplicates("position").drop(columns=["participant", "position"])
         yield ns.Table("sentence", first.round(3), "One network's reading after each word")
 
         text = "The error per unit at a sentence's end is at most 0.025"

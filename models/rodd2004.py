@@ -234,15 +234,16 @@ def report_settling(results: Mapping[str, Any]) -> Iterator[Any]:
     """Nonwords and Figures 1 to 3."""
     updates = np.arange(0, UPDATES + 1, SAMPLE_EVERY)
     curves = np.concatenate([results["on"], results["nonwords_on"][:, None]], axis=1)
-    axes = {"x": updates, "xlabel": "updates"}
-    ax = ns.plots.traces(curves, by=[*CELLS, "nonwords"], ylabel="semantic units on", **axes)
-    yield ns.Figure("fig1", ax.figure)
-    ax = ns.plots.traces(-results["stress"], by=CELLS, ylabel="minus stress", **axes)
-    yield ns.Figure("fig2", ax.figure)
-    axes = {"x": FEATURES_OFF, "xlabel": "features turned off"}
-    ax = ns.plots.traces(-results["basins"], by=CELLS[1::2], ylabel="minus stress", **axes)
-    ax.set_xticks(FEATURES_OFF)
-    yield ns.Figure("fig3", ax.figure)
+    # Conditions are drawn in their labels' alphabetical order, so these share their colours.
+    kinds, senses = [*CELLS, "word-like nonwords"], ["few senses", "many senses"]
+    for name, values, labels, x, xlabel, ylabel in [
+        ("fig1", curves, kinds, updates, "updates", "semantic units on"),
+        ("fig2", -results["stress"], CELLS, updates, "updates", "minus stress"),
+        ("fig3", -results["basins"], senses, FEATURES_OFF, "features turned off", "minus stress"),
+    ]:
+        figure, ax = ns.plots.subplots(size=(6.5, 3.6))
+        ns.plots.traces(values, by=labels, x=x, xlabel=xlabel, ylabel=ylabel, ax=ax)
+        yield ns.Figure(name, figure)
 
     *on, nonwords = curves.mean(axis=0)
     decided, settled = results["nonwords_decided"].mean(), results["nonwords_settled"].mean()
@@ -253,12 +254,12 @@ def report_settling(results: Mapping[str, Any]) -> Iterator[Any]:
     # Rows are in the order of Table 1, so the odd ones are the unambiguous words.
     on, stability = np.array(on), results["stress"].mean(axis=0)
     early, late = (updates > 0) & (updates <= 200), updates >= 1500
-    for figure, what, (few, many) in [
+    for name, what, (few, many) in [
         ("Fig. 1", "more units on", on[1::2]),
         ("Fig. 2", "more stability", stability[1::2]),
     ]:
         gains = (many - few)[early].mean(), (many - few)[late].mean()
-        text = f"{figure}: many senses give unambiguous words {what} early, and the reverse late"
+        text = f"{name}: many senses give unambiguous words {what} early, and the reverse late"
         yield ns.Claim(text, gains[0] > 0 > gains[1], "{:+.1f}, then {:+.1f}".format(*gains))
     lead = (stability[1::2] - stability[::2]).min()
     text = "Fig. 2: unambiguous words are more stable throughout"

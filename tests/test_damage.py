@@ -166,3 +166,20 @@ def test_bad_damage_is_refused_and_changes_nothing(act, message):
     with pytest.raises(ns.NeurosimError, match=message):
         act(sim)
     assert state(sim) == state(damaged([]))
+
+
+def test_a_score_during_training_may_lesion_only_if_it_heals():
+    def lesioned_output(sim, heal=True):
+        sim["hidden->out"].lesion(0.5)
+        score = sim.test(EXAMPLES, record={"o": ns.Value(OUT)})["o"].mean()
+        if heal:
+            sim.heal()
+        return score
+
+    watched, plain, learner = damaged([]), damaged([]), ns.Backprop(0.1)
+    watched.train(EXAMPLES, learner, 3, tests={"lesioned": lesioned_output})
+    plain.train(EXAMPLES, learner, 3)
+    assert state(watched) == state(plain)
+    with pytest.raises(ns.NeurosimError, match="changed the simulator"):
+        watched.train(EXAMPLES, learner, 3, tests={"bad": lambda s: lesioned_output(s, False)})
+    assert not watched["hidden->out"].lesioned.any()

@@ -102,7 +102,9 @@ def test_a_choice_among_patterns_is_the_one_with_the_highest_cosine(size, count)
     choice = ns.Choice(out, {f"p{k}": each for k, each in enumerate(patterns)}, threshold=0.1)
     examples = ns.Examples({"in": inputs}, {"out": patterns[answers]})
     table = sim.test(examples, record={"said": choice}).trials
-    cosines = inputs @ patterns.T / np.outer(*(np.linalg.norm(x, axis=1) for x in (inputs, patterns)))
+    cosines = (
+        inputs @ patterns.T / np.outer(*(np.linalg.norm(x, axis=1) for x in (inputs, patterns)))
+    )
     made, best = cosines.max(axis=1) >= 0.1, cosines.argmax(axis=1)
     assert np.array_equal(table.said_rt_timeout, ~made)
     assert table.said[made].tolist() == [f"p{k}" for k in best[made]]

@@ -54,7 +54,9 @@ class Choice(Monitor):
         **options: Any,
     ) -> None:
         if not isinstance(layer, Layer):
-            raise NeurosimError(f"A Choice is made by a Layer, not {layer!r}. Narrow it with among=.")
+            raise NeurosimError(
+                f"A Choice is made by a Layer, not {layer!r}. Narrow it with among=."
+            )
         names, support, merit = _alternatives(layer, among)
         ready = as_measure(1) if when is None else as_condition(when)
         if threshold is not None:

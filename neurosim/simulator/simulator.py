@@ -97,7 +97,7 @@ class Simulator:
             importance: Scale each example's error and weight changes.
             criterion: Stop after the first epoch whose error is below this.
             tests: Scores to take during training: examples, for the learner's error on them, or a
-                function of this simulator.
+                function of this simulator that leaves it unchanged.
             test_every: The epochs between those scores. The last epoch is always scored.
         """
         options: dict[str, Any] = {"until": until, "scheduler": scheduler, "reset": reset}
@@ -163,13 +163,27 @@ class Simulator:
         outer, self.watchers = (self.last_run, self.watchers), []
         try:
             if callable(test):
-                return test(self)
+                return self._unchanged_by(test)
             first = learner if isinstance(learner, Learner) else learner[0]
             test = test if events is None else test.replace(events=events)
             self._complete(run := Assessment(self, test, first, ticks=ticks, **options))
             return run.error
         finally:
             self.last_run, self.watchers = outer
+
+    def _unchanged_by(self, test: Callable[["Simulator"], float]) -> float:
+        """The training in progress would miss some changes, such as a new lesion, so allow none."""
+        before = self.arena.snapshot()
+        score, after = test(self), self.arena.arrays
+        if before.keys() != after.keys() or any(
+            values.tobytes() != after[name].tobytes() for name, values in before.items()
+        ):
+            self.arena.restore(before)
+            raise NeurosimError(
+                "A function in tests= changed the simulator. Let it change sim.copy(), or make "
+                "the change between two calls of train."
+            )
+        return score
 
     def debug(self, *args: Any, **options: Any) -> Any:
         """Step through a run. See `neurosim.console.debugger.debug` for the arguments."""
