@@ -123,8 +123,7 @@ class Board:
         run: Any = self.run
         if run.purpose == "train":
             done = run.epochs_done
-            errors = run.errors[:done] if run.is_scored else ()
-            if len(errors):
+            if run.is_scored and len(errors := run.errors[:done]):
                 yield "error", sparkline(errors, SPAN), _ends(errors)
             for name, scores in run.scores.items():
                 if len(taken := scores[:done][np.isfinite(scores[:done])]):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurosim.console import travel, views
-from neurosim.console.drawing import View, number, table, text, unit_names
+from neurosim.console.drawing import WIDTH, View, number, table, text, unit_names
 from neurosim.console.edits import Change, Editor, name_in, select_weights
 from neurosim.console.expressions import parse, select_units
 from neurosim.console.nearest import Vocabulary
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
     from neurosim.simulator.simulator import Simulator
 
 LEVELS = {"tick": STEP, "event": EVENT, "trial": TRIAL, "epoch": EPOCH}
+STOPS = {
+    "onset": "at an event's onset", "tick": "after a tick", "trial": "at the end of a trial",
+    "epoch": "at the end of an epoch",
+}  # fmt: skip
 OUTCOMES = {"interrupt": "Interrupted.", "end": "The run has ended."}
 
 
@@ -70,7 +74,7 @@ class Debugger:
         return self._forward({ENDED: int(self.stepper.place[ENDED]) + 1})
 
     def continue_(self) -> View:
-        """Run to a breakpoint or the end. In a test item chosen by name, stop at that trial's end."""
+        """Run to a breakpoint or the end; in a test item chosen by name, to its trial's end."""
         place = self.stepper.place
         within = self.run.purpose == "test" and place[ENDED] < place[TRIAL] == self._chosen
         return self.finish() if within else self._forward({})
@@ -116,10 +120,8 @@ class Debugger:
         return self._arrived(outcome, *(f"Made again: {each.text}" for each in edits))
 
     def _arrived(self, outcome: Outcome, *notes: str) -> View:
-        self.outcome, found = (
-            outcome,
-            [*notes, *[OUTCOMES.get(outcome, "")] * (outcome in OUTCOMES)],
-        )
+        self.outcome = outcome
+        found = [*notes, OUTCOMES[outcome]] if outcome in OUTCOMES else [*notes]
         for key, each in self.stepper.breakpoints.items():
             if outcome == "breakpoint" and (rows := np.flatnonzero(each.held == 2)).size:
                 self.stepper.view(int(rows[0]))
@@ -131,8 +133,14 @@ class Debugger:
         inputs = self.run.stages[self.run.circuit.clock.stage[0]].inputs
         names = {each.name: self.vocabulary.exactly(each, self._state(each)) for each in inputs}
         shown = ", ".join(f"{layer}: {name}" for layer, name in names.items() if name)
-        line = text(travel.describe(self.stepper, shown), "bold")
-        return View(*notes, line, *(show(self) for _, show in self.watches.values()))
+        trial, time = travel.describe(self.stepper)
+        time += shown and f" | {shown}"
+        lines = [f"{trial}, {time}"] if len(trial + time) < WIDTH - 2 else [trial, f"  {time}"]
+        return View(
+            *notes,
+            *(text(each, "bold") for each in lines),
+            *(show(self) for _, show in self.watches.values()),
+        )
 
     def break_(self, condition: Any) -> View:
         """Stop whenever this condition comes to hold."""
@@ -187,7 +195,7 @@ class Debugger:
         return views.value_view(measure.text, self.stepper.read(measure), measure.names)
 
     def show(self, what: Any) -> View:
-        """A layer or some of its units, with the last tick's change and the target; or a measure."""
+        """A layer or some of its units, with their last change and target; or any measure."""
         try:
             layer, units = select_units(what, self.network)
         except NeurosimError:
@@ -251,6 +259,7 @@ class Debugger:
         trial = f"{at['trial']:,} of {len(run.trials):,}" + f", beside {beside} more" * (beside > 0)
         event = f"{at['event']} of {travel.count_events(self.stepper)}"
         rows = [
+            ("run", f"{run.purpose}, {STOPS[at['moment']]}"),
             ("participant", f"{self.sim.participant}, seed {self.sim.seed}"),
             ("epoch", f"{at['epoch']}" + " finished before this test" * (run.purpose == "test")),
             ("trial", trial),
@@ -265,7 +274,7 @@ class Debugger:
         if run.purpose == "train" and at["epoch"] > vars(run)["first_epoch"] + 1:
             error = vars(run)["errors"][at["epoch"] - vars(run)["first_epoch"] - 2]
             rows.append(("last epoch's error", number(error)))
-        return View(text(travel.describe(self.stepper), "bold"), table(["", ""], rows))
+        return View(table(["", ""], rows))
 
     def set(self, target: Any, value: Any) -> View:
         """Change units' state, weights or a parameter, once: `set("hidden[3]", 1)`."""
@@ -284,8 +293,9 @@ class Debugger:
         return self._edit(f"lesion {target}", self.editor.lesion(target))
 
     def _edit(self, label: str, change: Change) -> View:
-        self.stepper.edit(label[:200], change, travel.describe(self.stepper))
-        return self.status(label[:200])
+        label = " ".join(label.split())[:200]
+        self.stepper.edit(label, change, ", ".join(travel.describe(self.stepper)))
+        return self.status(f"Edit {len(self.stepper.edits)}: {label}")
 
     def undo(self) -> View:
         """Take back the last edit, and be where the run would be without it."""

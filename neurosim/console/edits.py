@@ -71,7 +71,7 @@ class Editor:
             raise NeurosimError(f"{name} follows a Schedule, which would undo the change.")
         if any(name in stage.settings for stage in run.stages):
             raise NeurosimError(f"An event sets {name}, and would undo the change.")
-        chosen = indices_of(units, len(arrays[0]), owner and owner.names, name)
+        chosen = indices_of(units, len(arrays[0]), owner.names if owner else None, name)
         values = self._values(value, chosen.shape)
         learners = [(f"learner{i or ''}", e) for i, e in enumerate(getattr(run, "learners", ()))]
         if name in (known := catalogue([*all_parts(self.network, run.examples), *learners])):
@@ -128,7 +128,7 @@ class Editor:
     def _values(
         self, value: Any, shape: tuple[int, ...], layer: Layer | None = None, units: Any = None
     ) -> Array:
-        """Numbers, from themselves, from a measure as it is now, or from a pattern's quoted name."""
+        """Numbers as given, from a measure as it is now, or from a pattern's quoted name."""
         if layer and isinstance(value, str) and value[:1] == value[-1:] and value[:1] in "'\"":
             values = self.vocabulary.pattern(layer, value[1:-1])[units]
         elif np.ndim(value) == 2:

@@ -59,7 +59,7 @@ def parse(given: Any, network: Network) -> Measure:
 
 def split_selection(text: str) -> tuple[str, list[Any]]:
     """ "name[a, b]" as the name, and a selection of units for each comma-separated part."""
-    if not (match := re.fullmatch(r"(.+?)\[(.*)\]", text := text.strip())):
+    if not (match := re.fullmatch(r"(`[^`]*`|[^[`]+)\[(.*)\]", text := text.strip())):
         return text.strip("`"), []
 
     def selections(node: Any) -> list[Any]:

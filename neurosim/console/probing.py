@@ -34,7 +34,7 @@ MOMENTS = {"onset": ONSET, "tick": TICK, "trial": TRIAL_END, "epoch": EPOCH_END}
 
 @attrs.define(eq=False)
 class Breakpoint:
-    """It stops the run when its condition comes to hold, in a trial where it did not just before."""
+    """Stops the run when its condition comes to hold, or holds as a trial starts."""
 
     condition: Measure
     held: Array  # for each row: 1 if the condition held at the last checkpoint, 2 if that is new

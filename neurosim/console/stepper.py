@@ -188,9 +188,9 @@ class Stepper:
                 self._return_to(self.point)
             raise
         self.snapshots.unsaved += time.perf_counter() - started
+        self._furthest = max(self._furthest, self.point)
 
     def _arrive(self) -> None:
-        self._furthest = max(self._furthest, self.point)
         if self.snapshots.due:
             self.snapshots.take()  # always before this point's edits, so that they can be undone
         self._redo_edits()

@@ -33,13 +33,14 @@ def count_events(stepper: Stepper) -> int:
     return len(run.stages) if lengths is None else int(lengths[run.items.values[stepper.row, 0]])
 
 
-def describe(stepper: Stepper, shown: str = "") -> str:
-    """One line. `shown` names what the event presents."""
+def describe(stepper: Stepper) -> tuple[str, str]:
+    """The trial, and the time within it."""
     run, clock, at = stepper.run, stepper.run.circuit.clock, position(stepper)
     if at["moment"] == "epoch":
-        return f"train: end of epoch {at['epoch']}"
+        return f"train: epoch {at['epoch']}", "at its end"
     parts = [f"epoch {at['epoch']}"] * (run.purpose == "train") + [f"item {at['item']!r}"]
     parts += [f"repeat {at['repeat']}"] * (at["repeat"] > 0)
+    trial, parts = f"{run.purpose}: {', '.join(parts)}", []
     if run.timeline.phases > 1 and stepper.place[PHASE]:
         parts.append(f"phase {stepper.place[PHASE]}")
     if len(run.stages) > 1:
@@ -48,7 +49,7 @@ def describe(stepper: Stepper, shown: str = "") -> str:
         parts.append(f"event {at['event']} of {count_events(stepper)}")
     ending = {"trial": " (end of trial)", "onset": " (onset)" * (at["event"] > 1), "tick": ""}
     tick = f"tick {at['tick']}{ending[at['moment']]}"
-    return f"{run.purpose}: {', '.join([*parts, tick])}{shown and ' | ' + shown}"
+    return trial, ", ".join([*parts, tick])
 
 
 def trials_of(run: Run, item: Any, repeat: int | None = None) -> list[int]:
@@ -59,7 +60,7 @@ def trials_of(run: Run, item: Any, repeat: int | None = None) -> list[int]:
 
 
 def go(stepper: Stepper, **wanted: Any) -> Outcome:
-    """Go to a place, taking what is not given from the present. A bad one leaves the run as it is."""
+    """Go to a place, taking what is not given from the present. A bad one changes nothing."""
     for key in ("epoch", "trial", "repeat", "tick"):
         if wanted.get(key) is not None:
             require_whole(key, wanted[key], int(key in ("epoch", "trial")))

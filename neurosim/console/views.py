@@ -24,7 +24,7 @@ from neurosim.layer import Context
 from neurosim.network import Network
 from neurosim.projection import Projection
 
-MOST_ROWS = 48  # units that get a line each
+MOST_ROWS = 48  # named units that get a line each
 COLUMNS, ROWS = 20, 16  # of a layer's map
 
 
@@ -53,19 +53,20 @@ def layer_view(title: str, labels: Sequence[str], panels: Mapping[str, Array]) -
     values = next(iter(panels.values()))
     scale = scale_of(values, panels.get("target", values), least=float("activation" in panels))
     head = Text.assemble(text(title, "bold"), f": {len(values):,} units, {_spread(values)}")
-    if len(values) <= MOST_ROWS:
+    if len(values) <= (COLUMNS if labels[0].isdigit() else MOST_ROWS):
         rows = []
         for i, label in enumerate(labels):
-            shown = [_cell(key, each[i]) for key, each in panels.items()]
+            shown = [_cell(key, each[i], scale) for key, each in panels.items()]
             rows.append([label, bar(values[i], scale), *shown])
         return View(head, table(["unit", "", *panels], rows))
     return View(head, *_maps(labels, panels, scale), *_notes(labels, values, panels))
 
 
-def _cell(panel: str, value: float) -> str:
-    if panel == "change":
-        return number(value, signed=True) if abs(value) > 0 else ""
-    return "" if np.isnan(value) else number(value)
+def _cell(panel: str, value: float, scale: float) -> str:
+    """With the same decimals down a column. No change, and no target, are left blank."""
+    if np.isnan(value) or (panel == "change" and not value):
+        return ""
+    return format(value, "+" * (panel == "change") + (".3f" if 0.1 <= scale < 1e4 else ".2e"))
 
 
 def _maps(labels: Sequence[str], panels: Mapping[str, Array], scale: float) -> list[Any]:
@@ -88,7 +89,7 @@ def _maps(labels: Sequence[str], panels: Mapping[str, Array], scale: float) -> l
 def _notes(labels: Sequence[str], values: Array, panels: Mapping[str, Array]) -> list[str]:
     def largest(sizes: Array, shown: Array, signed: bool = False) -> str:
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)]
-        return listed([f"{labels[i]} ({number(shown[i], signed)})" for i in order], 5)
+        return listed([f"{labels[i]} ({number(shown[i], signed)})" for i in order], 3)
 
     if np.isin(values, (0, 1)).all():
         on = np.flatnonzero(values)

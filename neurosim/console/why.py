@@ -50,7 +50,7 @@ class Witness:
     """Stands in for a run's scheduler, and notes the point at which each unit's input is summed."""
 
     def __init__(self, scheduler: Any) -> None:
-        self.scheduler = scheduler.scheduler if isinstance(scheduler, Witness) else scheduler
+        self.scheduler: Any = scheduler.scheduler if isinstance(scheduler, Witness) else scheduler
         self.default_ticks = getattr(self.scheduler, "default_ticks", None)
         self.wanted = np.zeros(3, np.int64)  # the point, row and unit to pause at
         self.on_sum: Callable[[Layer, int, bool], None] = lambda *_: None
@@ -143,14 +143,15 @@ def why_view(stepper: Stepper, layer: Layer, unit: int, found: Input, most: int)
         side = "above" if found.net > fixed["threshold"] else "not above"
         verdict += f", {side} its threshold of {number(fixed['threshold'])}"
     parts.append(text(f"{verdict}.", "bold"))
-    if found.tick is not None:
-        then = f"Had every signal arrived as sent: {number(total + lost)}. " if lost else ""
-        parts.append(f"{then}Now, without noise: {number(stepper.read(layer.drive)[unit])}.")
+    if lost:
+        parts.append(f"Had every signal arrived as it was sent: {number(total + lost)}.")
+    if (now := number(stepper.read(layer.drive)[unit])) != number(total + lost):
+        parts.append(f"Its input now, without noise: {now}.")
     return View(*parts)
 
 
 def _sender_rows(found: Input, most: int) -> tuple[list[list[Any]], float, float]:
-    """Each projection's total and its largest terms; the sum of all; and what noise took from it."""
+    """Each projection's total and largest terms; the sum of all; and what noise took from it."""
     rows: list[list[Any]] = []
     total, lost = found.external, 0.0
     scale = scale_of(np.zeros(1), *(each.sent * each.weights for each in found.terms))

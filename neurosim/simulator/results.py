@@ -46,7 +46,7 @@ class Results:
 
     @functools.cached_property
     def trials(self) -> "pd.DataFrame":
-        """A row for each trial: participant, item, repeat, the labels, and each one-number result."""
+        """A row for each trial: participant, item, repeat, labels, and each one-number result."""
         items, labels = self.listing[:, 0], self.examples.labels
         groups = [
             self._keys(),
@@ -127,7 +127,7 @@ class Results:
         for key in wanted.keys() & columns.keys():
             fits &= columns[key] == wanted[key]
         found = np.flatnonzero(fits)
-        if len(found) > 1 and (label := getattr(row, "name", None)) in found:
+        if len(found) > 1 and (label := getattr(row, "name", -1)) in found:
             return int(label)
         if len(found) == 0 or (len(found) > 1 and row is not None):
             what = ", ".join(f"{key} {each}" for key, each in wanted.items())
