@@ -25,9 +25,10 @@ class Twice(ns.Model):
     def run(self, sim):
         rng, seen = sim.rng("words"), []
         words = ns.Examples({"form": rng.random((20, 4))}, {"meaning": rng.random((20, 5))})
+        held_out = ns.Examples({"form": rng.random((2, 4))})
         unit = sim.network.layers["meaning"][0]
         score = {
-            "pure": lambda _: sim.weights("form", "meaning").sum(),
+            "pure": lambda _: sim.test(held_out, record={"v": ns.Value(unit)})["v"].sum(),
             "appends": lambda _: seen.append(sim.epoch) or 0,
         }[self.callback]
         rate = ns.Schedule({0: 0.1, 20: 0.05})

@@ -138,6 +138,11 @@ def test_bad_results_are_refused(returned, message):
         ns.run_study(returning(lambda sim: returned))
 
 
+def test_the_global_generator_is_refused():
+    with pytest.raises(ns.StudyError, match=r"sim\.rng"):
+        ns.run_study(returning(lambda sim: {"x": np.random.random()}), 2)
+
+
 def test_one_failure_costs_nobody_else(tmp_path, monkeypatch):
     def run(sim):
         if os.environ.get("TOY_FAILS") == str(sim.participant):

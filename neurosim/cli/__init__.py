@@ -4,11 +4,20 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 COMMANDS = ("run", "debug", "sweep", "describe", "list", "examples")
+
+
+def stop(advice: str = "") -> NoReturn:
+    """Leave at once. A plain exit would wait for threads that are compiling, and for a cluster."""
+    try:
+        click.echo(f"\nStopped. {advice}".rstrip(), err=True)
+        sys.stdout.flush()
+    finally:
+        os._exit(130)
 
 
 class Commands(click.Group):
@@ -22,9 +31,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            click.echo("Stopped.", err=True)
-            sys.stdout.flush()
-            os._exit(130)  # a plain exit would wait for threads that are compiling
+            stop()
         except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
             raise
         except Exception as error:

@@ -1,16 +1,18 @@
 """What `run` and `sweep` show while participants run, and where those run."""
 
 import logging
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from rich import progress as bars
 from rich.console import Console
 
+from neurosim.cli import stop
 from neurosim.errors import NeurosimError
 
 LOG_EVERY = 10  # seconds between lines of progress, where there is no terminal to draw a bar on
@@ -40,6 +42,9 @@ class Display(logging.Handler):
         self.logged: float | None = None
         self.has_compiled = False
 
+    def hide(self) -> None:
+        self.bar.live.stop()
+
     def emit(self, record: logging.LogRecord) -> None:
         if not self.has_compiled:
             self.has_compiled = True
@@ -67,20 +72,22 @@ class Display(logging.Handler):
 def running(out: Path, cluster: str | None) -> Iterator[dict[str, Any]]:
     """The `progress` and `executor` of a study or a sweep."""
     display, log = Display(), logging.getLogger("neurosim.compiling")
-    log.setLevel(logging.INFO)
-    log.addHandler(display)
-    try:
-        with _executor(cluster) as executor:
-            if not display.bar.disable:
-                display.bar.start()
-            yield {"progress": display, "executor": executor}
-    except KeyboardInterrupt:
-        say(f"\nFinished participants are kept in {out}. The same command carries on from them.")
-        raise
-    finally:
-        log.removeHandler(display)
-        if not display.bar.disable:
-            display.bar.stop()
+
+    def interrupt(*_: Any) -> None:  # safe at any moment, for every file is replaced whole
+        display.hide()
+        stop(f"Finished participants are kept in {out}; the same command carries on from them.")
+
+    with ExitStack() as stack:
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, interrupt))
+        executor = stack.enter_context(_executor(cluster))
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.INFO)
+        log.addHandler(display)
+        stack.callback(log.removeHandler, display)
+        stack.callback(display.hide)
+        display.bar.start()
+        yield {"progress": display, "executor": executor}
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import queue
 import sys
 import threading
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import attrs
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS now, so that its threads are limited too)
 from threadpoolctl import threadpool_limits
 
@@ -81,13 +83,24 @@ def participate(
     """One participant's encoded results, or else what went wrong."""
     try:
         model = model.unpack() if isinstance(model, Parcel) else model
+        before = _global_draws()
         sim = Simulator(model.network(), seed, participant)
         sim.watchers += watchers
         if checkpoints and is_run(checkpoints.parents[1]):  # which a remote worker may not see
             sim.watchers.append(Checkpoints(checkpoints))
-        return outcomes.encode(model.run(sim))
+        returned = model.run(sim)
+        if _global_draws() != before:
+            raise NeurosimError(
+                f"{type(model).__name__} uses np.random's global generator, which all participants "
+                "share and the seed does not govern. Draw from rng = sim.rng('a purpose') instead."
+            )
+        return outcomes.encode(returned)
     except (Exception, SystemExit) as error:
         return explain(error)
+
+
+def _global_draws() -> bytes:
+    return pickle.dumps(np.random.get_state(legacy=False))
 
 
 class Supervisor:

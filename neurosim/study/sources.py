@@ -9,6 +9,7 @@ from pathlib import Path
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+import attrs
 import numpy as np
 
 from neurosim.engine.freezing import digest, read
@@ -153,7 +154,7 @@ def _digest(value: Any, follow: Callable[[Any], str]) -> str:
     if isinstance(value, FunctionType):
         reading = read(value.__code__)
         outer = [value.__globals__.get(name) for name in sorted(reading.paths)]
-        closed = [cell.cell_contents for cell in value.__closure__ or ()]
+        closed = [cell.cell_contents for cell in value.__closure__ or () if not _is_empty(cell)]
         return digest(reading.fingerprint, follow([outer, closed, value.__defaults__]))
     if isinstance(value, type):
         members = {
@@ -169,15 +170,25 @@ def _digest(value: Any, follow: Callable[[Any], str]) -> str:
     if isinstance(value, set | frozenset):
         return digest(sorted(map(follow, value)))
     if isinstance(value, np.ndarray):
-        contents = follow(value.tolist()) if value.dtype == object else value.tobytes()
-        return digest(value.dtype, value.shape, contents)
+        if value.dtype == object:
+            return follow(value.tolist())
+        return digest(value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest())
     if value is None or isinstance(value, int | float | str | bytes):
         return digest(value)
+    if attrs.has(type(value)) and not _is_users(type(value)):  # its fields, and not its caches
+        return follow([type(value), attrs.astuple(value, recurse=False)])
     try:  # any other object, by the parts that pickle would rebuild it from
         parts = value.__reduce_ex__(4)
         return follow([list(each) if isinstance(each, Iterator) else each for each in parts])
-    except TypeError:  # such as a lock or an open file, which holds no part of a model
+    except Exception:  # such as a lock or an open file, which holds no part of a model
         return type(value).__name__
+
+
+def _is_empty(cell: Any) -> bool:
+    try:
+        return cell.cell_contents is cell
+    except ValueError:  # a variable of the enclosing function that has no value yet
+        return True
 
 
 def _is_users(definition: Any) -> bool:
