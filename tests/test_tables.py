@@ -167,6 +167,12 @@ def test_a_mark_in_doubt_is_never_guessed(read, cell, point, comma):
         assert read(text + f"0{mark}5;1\n", {"x": "x"}).labels["freq"][0] == value
 
 
+def test_thousands_in_groups(read):
+    examples = read("x;freq\n1\xa0200;35'000\n\u22122\u202f000,5;1.234.567\n", {"x": "x"})
+    assert examples.inputs["x"].dense().tolist() == [[1200], [-2000.5]]
+    assert examples.labels["freq"].tolist() == [35_000, 1_234_567]
+
+
 def test_missing_values_when_asked_for(read):
     layers = {"x": "x", "kind": ns.Features("kind", ["a", "b"])}
     examples = read("x,kind,age\n1 NA,NA,3\nNA,b:0.5,NA\n", layers, missing="NA")

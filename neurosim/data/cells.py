@@ -6,6 +6,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -17,15 +18,23 @@ from neurosim.data.tables import key_of, read_table, stem_of
 from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError, unknown
 
+NUMERALS = "0123456789.,eE+-"
+WHOLE = re.compile(r"-?[0-9]{1,18}")
 PLAIN = re.compile(NUMBER)
 GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
 EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a decimal, or some thousands
 CODE = re.compile(r"0[0-9]|\+|[0-9]{19}")  # digits that a number would not keep, as in 007
+THOUSANDS_GAP = re.compile(r"(?<=[0-9])[\xa0\u202f\u2009'\u2019](?=[0-9]{3}(?![0-9]))")
 SWAPPED = str.maketrans(",.", ".,")
 
 
 def is_list(cell: Any) -> bool:
     return isinstance(cell, list | tuple | set | np.ndarray)
+
+
+def _untypeset(cell: str) -> str:
+    """Without the minus sign of print, or the fixed spaces that some countries put in 12 000."""
+    return THOUSANDS_GAP.sub("", cell.replace("\u2212", "-"))
 
 
 class Cells:
@@ -50,7 +59,11 @@ class Cells:
             self.source = "The table"
             named = [name for name in table.index.names if name not in (None, *table.columns)]
             frame = table.reset_index(named) if named else table
-            self.frame = frame[(frame.notna() & ~frame.isin([""])).any(axis=1).to_numpy()]
+            blanks = frame.isna().sum(axis=1).to_numpy()
+            blanks = (
+                blanks + frame.select_dtypes(exclude="number").isin([""]).sum(axis=1).to_numpy()
+            )
+            self.frame = frame[blanks < frame.shape[1]]
         elif isinstance(table, str | os.PathLike):
             self.source, self.frame = (
                 os.fspath(table),
@@ -126,6 +139,10 @@ class Cells:
         series = self.frame.iloc[:, column]
         if pd.api.types.is_numeric_dtype(series) and not series.hasnans:
             return series.to_numpy(np.float64)[:, None]
+        if is_list(series.iloc[0]):
+            with suppress(TypeError, ValueError):  # the slow way, below, finds the row at fault
+                if not np.isnan(table := np.array(series.tolist(), np.float64)).any():
+                    return table.reshape(len(table), -1)
         cells = [" ".join(map(str, np.ravel(c))) if is_list(c) else c for c in self.values(column)]
         codes, distinct = pd.factorize(np.array(cells, object))
         rows: list[Array] = []
@@ -144,7 +161,7 @@ class Cells:
             return [math.nan]
         # A list may be written as Python or NumPy prints it.
         is_bracketed = cell.startswith("[") and cell.endswith("]")
-        parts = (cell[1:-1].replace(",", " ") if is_bracketed else cell).split()
+        parts = (cell[1:-1].replace(",", " ") if is_bracketed else _untypeset(cell)).split()
         if not parts:
             raise NeurosimError("the cell is blank. If it means 'no value', give missing=''.")
         return [self._number_in(part) for part in parts]
@@ -162,7 +179,6 @@ class Cells:
 
     def number(self, text: str) -> float | None:
         """The number that the text is, if it is one."""
-        text = text.replace("\u2212", "-")  # a typeset minus
         if "." in text or "," in text:
             marks = self._marks
             if len(marks) != 1 and EITHER.fullmatch(text) and ("," in text or self._is_european):
@@ -191,7 +207,8 @@ class Cells:
         marks = set()
         for column in set(range(len(self.headers))) - self.words:
             cells = {cell for cell in self.frame.iloc[:, column].tolist() if isinstance(cell, str)}
-            parts = {part for cell in cells if not cell.startswith("[") for part in cell.split()}
+            cells = {_untypeset(cell) for cell in cells if not cell.startswith("[")}
+            parts = {part for cell in cells for part in cell.split()}
             if len(parts) > len(cells) and any(part.isalpha() for part in parts - {self.missing}):
                 continue  # prose
             for part in (part for part in parts if not EITHER.fullmatch(part)):
@@ -209,15 +226,13 @@ class Cells:
         texts = np.fromiter(cells, object, len(cells))
         if any(map(is_list, cells)):
             return texts
-        present = [cell for cell in dict.fromkeys(cells) if cell not in ("", self.missing)]
-        if not present or any(CODE.match(c) or c.strip("0123456789.,eE+-\u2212") for c in present):
+        present = {c: _untypeset(c) for c in dict.fromkeys(cells) if c not in ("", self.missing)}
+        if not present or any(CODE.match(c) or c.strip(NUMERALS) for c in present.values()):
             return texts
         numbers: dict[str, Any] = {}
-        for cell in present:
+        for cell, text in present.items():
             try:
-                numbers[cell] = (
-                    int(cell) if re.fullmatch("-?[0-9]{1,18}", cell) else self.number(cell)
-                )
+                numbers[cell] = int(text) if WHOLE.fullmatch(text) else self.number(text)
             except NeurosimError as error:
                 raise self.error(cells.index(cell), column, error) from None
         if None in numbers.values():

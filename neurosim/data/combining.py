@@ -103,7 +103,7 @@ def _join_labels(sets: Sequence["Examples"], label: str) -> list[Any]:
     firsts = [each.labels[label][0] for each in sets if label in each.labels]
     blank = "" if isinstance(np.ravel(firsts[0])[0], str) else np.nan
     by_event = any(np.ndim(first) for first in firsts)
-    joined = []
+    joined: list[Any] = []
     for each in sets:
         values = each.labels[label].tolist() if label in each.labels else [blank] * len(each)
         if by_event and not np.ndim(values[0]):

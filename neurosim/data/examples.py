@@ -26,11 +26,12 @@ def _by_name(given: Mapping[Any, Any] | None) -> dict[str, Any]:
     }
 
 
-def _patterns(role: str) -> Any:
-    def convert(given: Mapping[Any, Any] | None) -> dict[str, Patterns]:
-        return {key: Patterns.of(each, f"{role}[{key!r}]") for key, each in _by_name(given).items()}
+def _inputs(given: Mapping[Any, Any] | None) -> dict[str, Patterns]:
+    return {key: Patterns.of(each, f"inputs[{key!r}]") for key, each in _by_name(given).items()}
 
-    return convert
+
+def _targets(given: Mapping[Any, Any] | None) -> dict[str, Patterns]:
+    return {key: Patterns.of(each, f"targets[{key!r}]") for key, each in _by_name(given).items()}
 
 
 def _column(values: Any) -> Array:
@@ -45,6 +46,10 @@ def _column(values: Any) -> Array:
     if all(isinstance(item, int | float | np.number | np.bool_) for item in items):
         return np.array(items)
     return np.fromiter((str(i) if isinstance(i, str) else i for i in items), object, len(items))
+
+
+def _labels(given: Mapping[str, Any] | None) -> dict[str, Array]:
+    return {key: _column(each) for key, each in _by_name(given).items()}
 
 
 def _timeline(events: Any) -> Any:
@@ -77,16 +82,12 @@ class Examples:
         target_noise: The same, for targets.
     """
 
-    inputs: dict[str, Patterns] = attrs.field(default=None, converter=_patterns("inputs"))
-    targets: dict[str, Patterns] = attrs.field(default=None, converter=_patterns("targets"))
+    inputs: dict[str, Patterns] = attrs.field(default=None, converter=_inputs)
+    targets: dict[str, Patterns] = attrs.field(default=None, converter=_targets)
     names: Array = attrs.field(
         default=None, kw_only=True, converter=attrs.converters.optional(_column)
     )
-    labels: dict[str, Array] = attrs.field(
-        default=None,
-        kw_only=True,
-        converter=lambda given: {key: _column(each) for key, each in _by_name(given).items()},
-    )
+    labels: dict[str, Array] = attrs.field(default=None, kw_only=True, converter=_labels)
     events: Sequence[Event] | None = attrs.field(default=None, kw_only=True, converter=_timeline)
     input_noise: dict[str, Noise] = attrs.field(default=None, kw_only=True, converter=_by_name)
     target_noise: dict[str, Noise] = attrs.field(default=None, kw_only=True, converter=_by_name)

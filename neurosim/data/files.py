@@ -15,11 +15,12 @@ NUMBER = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
 @contextmanager
 def file_errors(path: object, *kinds: type[Exception], verb: str = "read") -> Iterator[None]:
     """Turn a failure of the file system, or of these other kinds, into a message."""
+    caught: tuple[type[Exception], ...] = (OSError, *kinds)
     try:
         yield
     except NeurosimError:
         raise
-    except (OSError, *kinds) as error:
+    except caught as error:
         cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
         raise NeurosimError(f"Cannot {verb} {path}: {cause}.") from None
 

@@ -45,6 +45,7 @@ def _layers(given: Any) -> list[Any]:
 
 
 def _sizes(given: Any, role: str) -> dict[str, int]:
+    sizes: dict[Any, Any]
     if isinstance(given, Mapping):
         sizes = {getattr(key, "name", key): size for key, size in given.items()}
     elif all(isinstance(each, Layer) for each in _layers(given)):
