@@ -1,5 +1,6 @@
 """A live view of a run."""
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -25,9 +26,10 @@ from neurosim.console.drawing import (
 )  # fmt: skip
 from neurosim.console.expressions import parse
 from neurosim.engine.arena import Array, Cell, Signal
-from neurosim.program.circuit import Circuit
+from neurosim.errors import NeurosimError
+from neurosim.program.circuit import Circuit, OneAtATime
 from neurosim.program.reading import Reading
-from neurosim.simulator.run import Run, take_flag
+from neurosim.simulator.run import Run
 
 INTERVAL, SHARE = 0.25, 0.02  # the least seconds between drawings; the most of the time they take
 LONG_TRIAL = 10_000  # ticks; a longer trial is sampled as it goes, and not only at its end
@@ -37,7 +39,7 @@ SPAN = 44  # characters of a bar, a curve or a map
 class Dashboard:
     """Shows a run's progress, error curve, test scores and chosen measures: `watch=Dashboard()`.
 
-    It changes no result, and it does nothing if standard output or error is piped.
+    It changes no result. It does nothing if output is piped, or on one of a study's threads.
 
     Args:
         *shown: Layers or measures, or their text. They are sampled at the ends of trials or, in
@@ -57,9 +59,12 @@ class Dashboard:
     @contextmanager
     def __call__(self, run: Run) -> Iterator[Callable[[], None]]:
         console = self.console or Console(stderr=True)
-        is_seen = console.is_terminal and (self.console or Console()).is_terminal
+        is_seen = console.is_jupyter or (
+            console.is_terminal and (self.console or Console()).is_terminal
+        )
+        is_alone = self.console or threading.current_thread() is threading.main_thread()
         board = Board(run, self.shown)
-        if run.begun or not (is_seen or console.is_jupyter):
+        if run.begun or not (is_seen and is_alone):
             yield lambda: None
             return
         if self.shown:
@@ -91,16 +96,24 @@ class Board:
         self.wanted = np.ones(1, np.int64)
 
     def probe(self, circuit: Circuit, moment: str, flag: Cell) -> bool:
-        if moment == ("tick" if self.run.timeline.most_ticks > LONG_TRIAL else "trial"):
-            with circuit.tape.when(take_flag, self.wanted):
+        run, clock = self.run, circuit.clock
+        if moment == "trial" or (moment == "tick" and run.timeline.most_ticks > LONG_TRIAL):
+            total = run.epochs * len(run.trials) if moment == "trial" else -1
+            with circuit.tape.when(is_wanted, self.wanted, clock.done, clock.live, total):
                 reading = Reading(circuit)
                 for name, measure in self.measures.items():
-                    circuit.tape.emit(keep_first, self.samples[name], reading.evaluate(measure))
+                    try:
+                        values = reading.evaluate(measure)
+                    except OneAtATime:
+                        if run.purpose == "test":  # which gives the same bits one at a time
+                            raise
+                        raise NeurosimError(f"{measure} cannot be shown of a batch.") from None
+                    circuit.tape.emit(keep_last, self.samples[name], values)
         return False
 
     def view(self) -> View:
         grid = Table.grid(padding=(0, 1))
-        for width in (16, SPAN, 18):
+        for width in (14, SPAN, 20):
             grid.add_column(max_width=width, no_wrap=True)
         for name, *rest in (*self._progress(), *self._curves(), *self._samples()):
             grid.add_row(text(name, "bold"), *(text(e) if isinstance(e, str) else e for e in rest))
@@ -162,6 +175,12 @@ def _display(console: Console, transient: bool) -> Iterator[Callable[[View], Any
         yield lambda view: live.update(view, refresh=True)
 
 
-def keep_first(sample: Array, values: Array) -> None:
+def is_wanted(wanted: Cell, done: Cell, live: Cell, total: int) -> bool:
+    """When the display has asked, and at the run's last trial."""
+    asked, wanted[0] = wanted[0] != 0, 0
+    return asked or done[0] + live[0] == total
+
+
+def keep_last(sample: Array, values: Array) -> None:
     for j in range(sample.shape[1]):
-        sample[0, j] = values[0, j]
+        sample[0, j] = values[len(values) - 1, j]
