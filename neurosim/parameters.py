@@ -1,7 +1,7 @@
 """The fields of a part: parameters, which may follow a schedule, and state."""
 
 from collections.abc import Callable, Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal
 
 import attrs
@@ -10,7 +10,8 @@ import numpy as np
 from neurosim.errors import NeurosimError, unknown
 
 Validator = Callable[[Any, Any, Any], None]
-NUMBERS = (Real, np.bool_)
+NUMBERS = (int, float, np.number, np.bool_)
+UNDECORATED_FIELD = type(attrs.field())
 
 
 def state(start: Any) -> Any:
@@ -127,10 +128,10 @@ class Field:
 def fields_of(part: Any) -> list[Field]:
     """A part's numeric fields, and any numeric constants on a user's class."""
     found = {}
-    for owner in reversed(type(part).__mro__):
+    for owner in reversed(type(part).__mro__[:-1]):
         if not owner.__module__.startswith("neurosim.") or ".models." in owner.__module__:
             for name, value in vars(owner).items():
-                if isinstance(value, type(attrs.field())):
+                if isinstance(value, UNDECORATED_FIELD):
                     raise NeurosimError(f"Put @attrs.define above class {owner.__name__}.")
                 if isinstance(value, NUMBERS) and not name.startswith("_"):
                     found[name] = Field(name, value, False, type(value) is int)

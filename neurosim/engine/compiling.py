@@ -23,6 +23,7 @@ from neurosim.engine.operands import name_of, type_of, unpack
 from neurosim.engine.views import CHECK_BOUNDS, INT
 
 NO, YES, RAISED = 0, 1, 2  # what a compiled operation returns
+SIGNATURE = types.int64(types.CPointer(types.int64), types.int64)
 COMPILER_ERRORS = (NumbaError, UnsupportedBytecodeError, NotImplementedError)
 
 log = logging.getLogger("neurosim.compiling")
@@ -42,7 +43,9 @@ def compiled(operation: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
         with _lock:
             if key not in _operations:
                 try:
-                    _operations[key] = _compile(operation, kinds)
+                    code = _compile(operation, kinds)
+                    code.entry = address_of(code)
+                    _operations[key] = code
                 except COMPILER_ERRORS as complaint:
                     _operations[key] = complaint
     return _operations[key]
@@ -61,9 +64,8 @@ def _compile(operation: Callable[..., Any], kinds: tuple[Any, ...]) -> Any:
         )
 
     space = {"__name__": __name__, "invoke": invoke}
-    signature = types.int64(types.CPointer(types.int64), types.int64)
     fingerprint = digest(salt(), frozen.fingerprint, [name_of(kind) for kind in kinds])
-    return cached(FunctionType(entry.__code__, space), operation.__name__, fingerprint, signature)
+    return cached(FunctionType(entry.__code__, space), operation.__name__, fingerprint, SIGNATURE)
 
 
 def cached(function: FunctionType, name: str, fingerprint: str, signature: Any) -> Any:
@@ -72,6 +74,11 @@ def cached(function: FunctionType, name: str, fingerprint: str, signature: Any) 
         return numba.cfunc(signature, cache=True)(function)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):  # read-only, or damaged
         return numba.cfunc(signature)(function)
+
+
+def address_of(code: Any) -> int:
+    """The function behind the C wrapper, which would only add a second call to each operation."""
+    return code._library.get_pointer_to_function(code.native_name.removeprefix("cfunc."))
 
 
 def _call_with_operands(result: Any, context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 
 from neurosim.engine.agents import Agent, Agents, Kind
-from neurosim.engine.arena import Signal, padded
+from neurosim.engine.arena import LANES, Signal, padded
 from neurosim.engine.freezing import Frozen, freeze
 from neurosim.engine.random import Draws
 from neurosim.engine.views import INT, View
@@ -50,15 +50,14 @@ def pack(operand: Any, words: list[int], exact: bool) -> Any:
         values = operand.values
         rows, size = values.shape
         stride = padded(size) if rows > 1 else 0
-        room = size if exact else padded(size)
-        words += (operand.address, LIVE if operand.batch else rows, size, stride, room)
-        return values.dtype.char, 2
+        words += (operand.address, LIVE if operand.batch else rows, size, stride)
+        return values.dtype.char, 2, not exact
     if isinstance(operand, np.ndarray):
         assert operand.size < 2 or operand.strides[-1] == operand.itemsize
         rows, stride = (len(operand), operand.strides[0]) if operand.ndim == 2 else (1, 0)
         size = operand.shape[-1]
-        words += (operand.ctypes.data, rows, size, stride // operand.itemsize, size)
-        return operand.dtype.char, operand.ndim
+        words += (operand.ctypes.data, rows, size, stride // operand.itemsize)
+        return operand.dtype.char, operand.ndim, False
     if isinstance(operand, int | np.integer):
         words.append(int(operand))
         return "int"
@@ -108,8 +107,8 @@ def type_of(kind: Any) -> Any:
             return numba.typeof(kind.frozen.value)
         case "draws", members:
             return types.NamedTuple([type_of(each) for each in members], Draws)
-        case dtype, ndim:
-            return View(numba.from_dtype(np.dtype(dtype)), ndim)
+        case dtype, ndim, is_padded:
+            return View(numba.from_dtype(np.dtype(dtype)), ndim, is_padded)
 
 
 def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: Any) -> Any:
@@ -119,10 +118,12 @@ def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: An
     if kind == types.float32:
         return builder.fptrunc(builder.bitcast(next(words), ir.DoubleType()), ir.FloatType())
     if isinstance(kind, View):
-        data, rows, *sizes = (next(words) for _ in range(5))
+        data, rows, size, stride = (next(words) for _ in range(4))
+        # Rounded here, so that LLVM knows that loops over the padding have no remainder.
+        room = builder.and_(builder.add(size, INT(LANES - 1)), INT(-LANES)) if kind.padded else size
         data = builder.inttoptr(data, context.get_data_type(kind.dtype).as_pointer())
         rows = builder.select(builder.icmp_signed("==", rows, INT(LIVE)), live, rows)
-        return cgutils.make_anonymous_struct(builder, [data, rows, *sizes])
+        return cgutils.make_anonymous_struct(builder, [data, rows, size, stride, room])
     if isinstance(kind, Agent):
         fields = [unpack(context, builder, view, words, live) for view in kind.views]
         if kind.chosen:

@@ -12,6 +12,8 @@ from neurosim.engine.arena import LANES, Array, Cell
 from neurosim.engine.vectors import (
     across,
     append_nonzero,
+    counting,
+    dot,
     load,
     multiply_add,
     store,
@@ -32,11 +34,17 @@ BAND = 256  # rows that share one copy of a panel
 SPARSE = 4  # skipping zeros wins when under one value in this many is nonzero
 
 
-def list_active(found: Array, values: Array, first: int) -> int:
+def list_active(room: Array, values: Array, first: int) -> tuple[Array, int]:
+    """The indices of the next senders that may be nonzero, and how many there are."""
+    size, zero = len(values), np.float32(0)
+    ends = (values[0] != zero) & (values[size - 1] != zero)
+    if size <= LISTED and ends and values[size >> 1] != zero and values[size >> 2] != zero:
+        return counting(LISTED), size  # it looks dense, and a search would be wasted
+    trim(values)
     count = 0
-    for start in range(first, min(first + LISTED, len(values)), LANES):
-        count = append_nonzero(found, count, values, start)
-    return count
+    for start in range(first, min(first + LISTED, size), LANES):
+        count = append_nonzero(room, count, values, start)
+    return room, count
 
 
 def is_thin(values: Array, rows: Cell) -> bool:
@@ -61,11 +69,10 @@ def sum_rows(
 
 
 def propagate_row(net: Array, start: Array, sent: Array, weights: Array) -> None:
-    found = scratch(np.int32, 1, LIST_ROOM)[0]
+    room = scratch(np.int32, 1, LIST_ROOM)[0]
     group = LISTED if len(sent) * len(net) <= CACHED else 8  # stream big matrices row by row
-    trim(sent)
     for block in range(0, len(sent), LISTED):
-        count, first = list_active(found, sent, block), 0
+        (found, count), first = list_active(room, sent, block), 0
         while True:
             last = min(first + group, count)
             across(sum_rows, len(net), WIDEST, (net, start, sent, weights, found, first, last))
@@ -127,40 +134,37 @@ def propagate_batch(net: Array, start: Array, sent: Array, weights: Array) -> No
     multiply(net, start, sent, weights, len(weights), by_row)
 
 
-def visit(total: Any, weights: Array, i: int, j: int, error: Any, pre: Any, step: Any) -> Any:
-    """Add one vector of row i to its dot product and, given `pre`, change it on the way past."""
-    row = weights[min(i, len(weights) - 1)]
-    block = load(row, j, total)
-    if pre is not None:
-        store(row, j, multiply_add(pre[0, i], step, block))  # pre is 0 past the last row
-    return multiply_add(error, block, total)
+def dot_rows(
+    like: Array,
+    j: int,
+    back: Array,
+    start: Array,
+    error: Array,
+    weights: Array,
+    pre: Any,
+    rate: Any,
+) -> None:
+    block, dots, one = load(error, j, like), scratch(np.float32, LANES, LANES), zeros()
+    step = like if rate is None else multiply_add(rate[0], block, like)
+    source = back if j else start
+    for first in range(0, len(weights), LANES):
+        for i in range(first, min(first + LANES, len(weights))):
+            row = load(weights[i], j, like)
+            store(dots[i - first], 0, dot(row, block))
+            if pre is not None:
+                store(weights[i], j, multiply_add(pre[0, i], step, row))
+        store(back, first, multiply_add(np.float32(1), totals(dots), load(source, first, one)))
 
 
 def propagate_back(
     back: Array, start: Array, error: Array, weights: Array, pre: Any, rate: Any
 ) -> None:
-    """back = start + error @ weights.T for one trial, as dot products of eight rows at a time.
+    """back = start + error @ weights.T, for one trial.
 
     Given `pre` and `rate`, the same pass over the weights also does `add_outer`.
     """
     trim(error[0])
-    if pre is not None:
-        trim(pre[0])
-    for i in range(0, len(weights), LANES):
-        a = b = c = d = e = f = g = h = zeros()
-        for j in range(0, error.shape[1], LANES):
-            block = load(error[0], j, a)
-            step = block if rate is None else multiply_add(rate[0], block, zeros())
-            a = visit(a, weights, i, j, block, pre, step)
-            b = visit(b, weights, i + 1, j, block, pre, step)
-            c = visit(c, weights, i + 2, j, block, pre, step)
-            d = visit(d, weights, i + 3, j, block, pre, step)
-            e = visit(e, weights, i + 4, j, block, pre, step)
-            f = visit(f, weights, i + 5, j, block, pre, step)
-            g = visit(g, weights, i + 6, j, block, pre, step)
-            h = visit(h, weights, i + 7, j, block, pre, step)
-        sums = totals((a, b, c, d, e, f, g, h))
-        store(back[0], i, multiply_add(np.float32(1), sums, load(start[0], i, a)))
+    across(dot_rows, error.shape[1], WIDEST, (back[0], start[0], error[0], weights, pre, rate))
 
 
 def add_to_rows(
@@ -177,13 +181,12 @@ def add_outer(
     weights: Array, pre: Array, post: Array, rows: Cell, scale: Cell, hollow: bool
 ) -> None:
     """weights += scale * pre[:rows].T @ post[:rows], skipping zeros. `hollow`: a zero diagonal."""
-    found, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
+    room, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
     group = LISTED if len(weights) * size <= CACHED else 4
     for r in range(rows[0]):
-        trim(pre[r])
         trim(post[r])
         for block in range(0, len(weights), LISTED):
-            count, first = list_active(found, pre[r], block), 0
+            (found, count), first = list_active(room, pre[r], block), 0
             while first < count:
                 last = min(first + group, count)
                 operands = (weights, pre[r], post[r], scale[0], found, first, last)

@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from neurosim.engine.compiling import RAISED, cached, salt
+from neurosim.engine.compiling import RAISED, SIGNATURE, cached, salt
 from neurosim.engine.views import INT
 
 HEADER = 3
@@ -28,9 +28,12 @@ IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 def call(typer: Any, tape: Any, place: Any, live: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         row = builder.gep(args[0], [args[1]])
-        kind = ir.FunctionType(INT, [row.type, INT]).as_pointer()
-        operands = builder.gep(row, [INT(HEADER)])
-        return builder.call(builder.inttoptr(builder.load(row), kind), [operands, args[2]])
+        result, inputs = SIGNATURE.return_type, SIGNATURE.args
+        kind = context.call_conv.get_function_type(result, inputs)
+        function = builder.inttoptr(builder.load(row), kind.as_pointer())
+        function.args = [ir.Constant(each, None) for each in kind.args]  # as if it were declared
+        operands = [builder.gep(row, [INT(HEADER)]), args[2]]
+        return context.call_conv.call_function(builder, function, result, inputs, operands)[1]
 
     return types.int64(tape, types.int64, types.int64), lower
 

@@ -116,7 +116,7 @@ class Tape:
                 if not any(isinstance(each, Agents | Function) for each in row.operands):
                     raise code
                 row.complaint, code = code, compiled(always, ())
-            words[row.place] = code.address
+            words[row.place] = code.entry
         _link(self.open[0], 0)
         for row in self.rows.values():
             no, yes = row.after

@@ -12,7 +12,7 @@ from numba.extending import intrinsic, models, register_model
 
 from neurosim.engine.arena import LANES, Array
 from neurosim.engine.freezing import compiled_as
-from neurosim.engine.views import INT, address, check
+from neurosim.engine.views import INT, View, address, check
 
 FLOAT, INDEX = ir.FloatType(), ir.IntType(32)
 FLOATS, INDICES = ir.VectorType(FLOAT, LANES), ir.VectorType(INDEX, LANES)
@@ -33,8 +33,11 @@ class BlockModel(models.PrimitiveModel):
 
 
 def _pointers(context: Any, builder: Any, row: Any, start: Any, count: int) -> list[Any]:
-    if count:
-        check(context, builder, builder.add(start, INT(count * LANES - 1)), _room(builder, row))
+    check(context, builder, builder.add(start, INT(count * LANES - 1)), _room(builder, row))
+    return _vectors(builder, row, start, count)
+
+
+def _vectors(builder: Any, row: Any, start: Any, count: int) -> list[Any]:
     first = builder.gep(builder.extract_value(row, 0), [start])
     vectors = builder.bitcast(first, FLOATS.as_pointer())
     return [builder.gep(vectors, [INT(index)]) for index in range(count)]
@@ -100,11 +103,25 @@ def multiply_add(typer: Any, factor: Any, block: Any, total: Any) -> Any:
 
 
 @intrinsic
-def totals(typer: Any, blocks: Any) -> Any:
-    """One vector that holds the sum of each of eight vectors."""
+def dot(typer: Any, left: Any, right: Any) -> Any:
+    """The products of two blocks, added down to one vector."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = [builder.extract_value(args[0], [index, 0]) for index in range(LANES)]
+        pairs = list(zip(*(cgutils.unpack_tuple(builder, each) for each in args), strict=True))
+        total = builder.fmul(*pairs[0])
+        for pair in pairs[1:]:
+            total = _call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *pair, total)
+        return cgutils.pack_array(builder, [total])
+
+    return Block(1)(left, right), lower
+
+
+@intrinsic
+def totals(typer: Any, table: Any) -> Any:
+    """One vector that holds the sum of each row of an 8 x 8 scratch table."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        sums = [builder.load(each) for each in _vectors(builder, args[0], INT(0), LANES)]
         # Pairs within each half of a vector first, then the halves: the cheapest shuffles.
         within = ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15])
         halves = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
@@ -115,7 +132,7 @@ def totals(typer: Any, blocks: Any) -> Any:
             ]
         return cgutils.pack_array(builder, sums)
 
-    return Block(1)(blocks), lower
+    return Block(1)(table), lower
 
 
 @intrinsic
@@ -159,6 +176,22 @@ def append_nonzero(typer: Any, found: Any, count: Any, row: Any, start: Any) -> 
         return builder.add(count, builder.ctpop(bits))
 
     return types.int64(found, types.int64, row, types.int64), lower
+
+
+@intrinsic(prefer_literal=True)
+def counting(typer: Any, size: Any) -> Any:
+    """A constant row of 0, 1, 2 and so on."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = size.literal_value
+        numbers = ir.ArrayType(INDEX, count)(list(range(count)))
+        table = cgutils.global_constant(
+            builder.module, builder.module.get_unique_name("n"), numbers
+        )
+        data = builder.bitcast(table, INDEX.as_pointer())
+        return cgutils.make_anonymous_struct(builder, [data, INT(1), *[INT(count)] * 3])
+
+    return View(types.int32, 1)(size), lower
 
 
 # For each byte, the positions of its set bits, a byte each.

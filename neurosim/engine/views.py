@@ -31,9 +31,9 @@ SIZES = ("rows", "size", "stride", "room")  # room: the size with its padding
 
 
 class View(types.Type):
-    def __init__(self, dtype: Any, ndim: int) -> None:
-        self.dtype, self.ndim = dtype, ndim
-        super().__init__(f"view({dtype}, {ndim})")
+    def __init__(self, dtype: Any, ndim: int, padded: bool = False) -> None:
+        self.dtype, self.ndim, self.padded = dtype, ndim, padded
+        super().__init__(f"view({dtype}, {ndim}, {padded})")
 
 
 @register_model(View)
@@ -83,7 +83,7 @@ class GetItem(templates.AbstractTemplate):
         view, index = args[0], _index_type(args[1])
         if isinstance(view, View):
             is_row = view.ndim == 2 and index == types.int64
-            return (View(view.dtype, 1) if is_row else view.dtype)(view, index)
+            return (View(view.dtype, 1, view.padded) if is_row else view.dtype)(view, index)
 
 
 @templates.infer_global(operator.setitem)
