@@ -197,7 +197,7 @@ class Agent(types.Type):
         self.kind, self.chosen = kind, chosen or all(field.shared for field in kind.fields)
         self.names = [field.name for field in kind.fields]
         self.views = [
-            View(numba.from_dtype(field.dtype), 1 if field.shared else 2, not field.shared)
+            View(numba.from_dtype(field.dtype), 1 if field.shared else 2, "padded")
             for field in kind.fields
         ]
         for name in kind.methods:

@@ -31,16 +31,25 @@ def to_bits(typer: Any, value: Any) -> Any:
     return types.int32(types.float32), lambda c, b, s, args: b.bitcast(args[0], ir.IntType(32))
 
 
-def exp(x: float) -> float:
+def _exp_within_range(x: float) -> float:
     """2^k e^r, with r within ln(2)/2 of zero."""
     rounded = x * F(1.442695041) + ROUNDER
     k = rounded - ROUNDER
     r = x - k * LN2_HIGH - k * LN2_LOW
     z = r * r  # the series in pairs of terms, which the processor can work on at once
     tail = (F(1 / 2) + r * F(1 / 6)) + z * (F(1 / 24) + r * F(1 / 120) + z * F(1 / 720))
-    result = (F(1) + (r + z * tail)) * from_bits((to_bits(rounded) + 127) << 23)
+    return (F(1) + (r + z * tail)) * from_bits((to_bits(rounded) + 127) << 23)
+
+
+def exp(x: float) -> float:
+    result = _exp_within_range(x)
     result = F(0) if x < F(-87) else result
     return F(np.inf) if x > F(88.37) else result
+
+
+def moderate_exp(x: Any) -> Any:
+    """e^x, for x known to be within 87 of zero."""
+    return np.exp(x)
 
 
 def log(x: float) -> float:
@@ -83,7 +92,8 @@ def _replace(original: Any, scalar: Callable[..., float]) -> None:
     @overload(replacement, jit_options={"forceinline": True}, strict=False)
     def choose(*args: Any) -> Any:
         if not all(isinstance(arg, types.Number) for arg in args):
-            return lambda *args: original(*args)
+            general = np.exp if original is moderate_exp else original
+            return lambda *args: general(*args)
         fast = freeze(scalar).value
         if len(args) == 1:
             return lambda *args: fast(F(args[0]))
@@ -96,3 +106,4 @@ for function in (exp, log, log2, tanh, minimum, maximum):
     for library in (math, np):
         if hasattr(library, function.__name__):
             _replace(getattr(library, function.__name__), function)
+_replace(moderate_exp, _exp_within_range)

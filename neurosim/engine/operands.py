@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 
 from neurosim.engine.agents import Agent, Agents, Kind
-from neurosim.engine.arena import LANES, Signal, padded
+from neurosim.engine.arena import LANES, Signal
 from neurosim.engine.freezing import Frozen, freeze
 from neurosim.engine.random import Draws
 from neurosim.engine.views import INT, View
@@ -47,17 +47,14 @@ def may_raise(operand: Any) -> bool:
 def pack(operand: Any, words: list[int], exact: bool) -> Any:
     """Append the operand's words, and return its kind. With `exact`, loops skip the padding."""
     if isinstance(operand, Signal):
-        values = operand.values
-        rows, size = values.shape
-        stride = padded(size) if rows > 1 else 0
-        words += (operand.address, LIVE if operand.batch else rows, size, stride)
-        return values.dtype.char, 2, not exact
+        rows, size = operand.values.shape
+        words += (operand.address, (LIVE if operand.batch else rows) << 32 | size)
+        return operand.values.dtype.char, 2, "exact" if exact else "padded"
     if isinstance(operand, np.ndarray):
-        assert operand.size < 2 or operand.strides[-1] == operand.itemsize
-        rows, stride = (len(operand), operand.strides[0]) if operand.ndim == 2 else (1, 0)
-        size = operand.shape[-1]
-        words += (operand.ctypes.data, rows, size, stride // operand.itemsize)
-        return operand.dtype.char, operand.ndim, False
+        assert operand.flags.c_contiguous
+        sizes = len(operand) if operand.ndim == 1 else len(operand) << 32 | operand.shape[1]
+        words += (operand.ctypes.data, sizes)
+        return operand.dtype.char, operand.ndim, "plain"
     if isinstance(operand, int | np.integer):
         words.append(int(operand))
         return "int"
@@ -107,8 +104,8 @@ def type_of(kind: Any) -> Any:
             return numba.typeof(kind.frozen.value)
         case "draws", members:
             return types.NamedTuple([type_of(each) for each in members], Draws)
-        case dtype, ndim, is_padded:
-            return View(numba.from_dtype(np.dtype(dtype)), ndim, is_padded)
+        case dtype, ndim, layout:
+            return View(numba.from_dtype(np.dtype(dtype)), ndim, layout)
 
 
 def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: Any) -> Any:
@@ -118,12 +115,7 @@ def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: An
     if kind == types.float32:
         return builder.fptrunc(builder.bitcast(next(words), ir.DoubleType()), ir.FloatType())
     if isinstance(kind, View):
-        data, rows, size, stride = (next(words) for _ in range(4))
-        # Rounded here, so that LLVM knows that loops over the padding have no remainder.
-        room = builder.and_(builder.add(size, INT(LANES - 1)), INT(-LANES)) if kind.padded else size
-        data = builder.inttoptr(data, context.get_data_type(kind.dtype).as_pointer())
-        rows = builder.select(builder.icmp_signed("==", rows, INT(LIVE)), live, rows)
-        return cgutils.make_anonymous_struct(builder, [data, rows, size, stride, room])
+        return _unpack_view(context, builder, kind, next(words), next(words), live)
     if isinstance(kind, Agent):
         fields = [unpack(context, builder, view, words, live) for view in kind.views]
         if kind.chosen:
@@ -133,3 +125,20 @@ def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: An
         members = [unpack(context, builder, member, words, live) for member in kind]
         return context.make_tuple(builder, kind, members)
     return context.get_dummy_value()
+
+
+def _unpack_view(
+    context: Any, builder: Any, kind: View, address: Any, sizes: Any, live: Any
+) -> Any:
+    """Only two words, for the tape shares the first-level cache with the weights."""
+    data = builder.inttoptr(address, context.get_data_type(kind.dtype).as_pointer())
+    rows, size = INT(1), sizes
+    if kind.ndim == 2:
+        rows, size = builder.ashr(sizes, INT(32)), builder.and_(sizes, INT(2**32 - 1))
+    # Rounded here, so that LLVM knows that a loop over the padding has no remainder.
+    rounded = builder.and_(builder.add(size, INT(LANES - 1)), INT(-LANES))
+    stride = size if kind.layout == "plain" else rounded
+    stride = builder.select(builder.icmp_signed("==", rows, INT(1)), INT(0), stride)
+    rows = builder.select(builder.icmp_signed("==", rows, INT(LIVE)), live, rows)
+    room = rounded if kind.layout == "padded" else size
+    return cgutils.make_anonymous_struct(builder, [data, rows, size, stride, room])

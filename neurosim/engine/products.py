@@ -172,7 +172,7 @@ def add_to_rows(
     first: int, last: int,
 ) -> None:  # fmt: skip
     scaled = multiply_add(scale, load(post, j, like), like)
-    for k in range(first, last):
+    for k in range(last - 1, first - 1, -1):  # the rows read last are the likeliest to be in cache
         i = found[k]
         store(weights[i], j, multiply_add(pre[i], scaled, load(weights[i], j, like)))
 

@@ -31,9 +31,10 @@ SIZES = ("rows", "size", "stride", "room")  # room: the size with its padding
 
 
 class View(types.Type):
-    def __init__(self, dtype: Any, ndim: int, padded: bool = False) -> None:
-        self.dtype, self.ndim, self.padded = dtype, ndim, padded
-        super().__init__(f"view({dtype}, {ndim}, {padded})")
+    def __init__(self, dtype: Any, ndim: int, layout: str = "plain") -> None:
+        """The layout is "plain"; "padded"; or "exact", which has padding that loops leave out."""
+        self.dtype, self.ndim, self.layout = dtype, ndim, layout
+        super().__init__(f"view({dtype}, {ndim}, {layout})")
 
 
 @register_model(View)
@@ -83,7 +84,7 @@ class GetItem(templates.AbstractTemplate):
         view, index = args[0], _index_type(args[1])
         if isinstance(view, View):
             is_row = view.ndim == 2 and index == types.int64
-            return (View(view.dtype, 1, view.padded) if is_row else view.dtype)(view, index)
+            return (View(view.dtype, 1, view.layout) if is_row else view.dtype)(view, index)
 
 
 @templates.infer_global(operator.setitem)

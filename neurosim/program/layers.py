@@ -9,7 +9,7 @@ from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Array, Signal
 from neurosim.engine.operations import copy, fill
 from neurosim.engine.random import Draws, Rng, key_for
-from neurosim.engine.views import as_array, lanes
+from neurosim.engine.views import accumulate, as_array, lanes
 from neurosim.errors import DivergenceError
 from neurosim.layer import Context, Layer
 from neurosim.parameters import fields_of
@@ -138,16 +138,19 @@ def update(
     units: Any, net: Array, excitation: Array, inhibition: Array, external: Array, draws: Draws,
     only: Any,
 ) -> bool:  # fmt: skip
-    diverged, size = np.False_, np.int32(net.shape[1])
+    """Answers whether a value has stopped being finite."""
+    zero = probe = np.float32(0)
     for r in range(len(net)):
         key = key_for(draws, r)
         for j in lanes(net, only, r):
-            unit = units[r, j]
-            unit.do_update(
-                net[r, j], excitation[r, j], inhibition[r, j], external[r, j], Rng(key, j)
-            )
-            diverged |= (np.int32(j) < size) & (not math.isfinite(unit.activation + net[r, j]))
-    return bool(diverged)
+            unit, rng = units[r, j], Rng(key, j)
+            unit.do_update(net[r, j], excitation[r, j], inhibition[r, j], external[r, j], rng)
+            probe = accumulate(probe, zero * (unit.activation + net[r, j]))
+    for r in range(len(net) if math.isnan(probe) else 0):  # it may be only the padding
+        for j in range(net.shape[1]):
+            if not math.isfinite(units[r, j].activation + net[r, j]):
+                return True
+    return False
 
 
 def slopes(out: Array, units: Any, net: Array) -> None:

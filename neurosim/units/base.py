@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from neurosim.engine.agents import parameters_of
+from neurosim.engine.maths import moderate_exp
 from neurosim.parameters import state
 
 INPUTS = ("net", "excitation", "inhibition", "external", "rng")
@@ -43,4 +44,4 @@ class Unit:
 
 def logistic(x: Any) -> Any:
     """1 / (1 + e^-x), kept just inside (0, 1) so that a saturated unit can still learn."""
-    return np.minimum(1 / (1 + np.exp(-np.maximum(x, -80.0))), 1 - 2.0**-24)
+    return 1 / (1 + moderate_exp(-np.minimum(np.maximum(x, -80.0), 16.5)))
