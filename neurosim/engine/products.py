@@ -12,7 +12,6 @@ from neurosim.engine.arena import LANES, Array, Cell
 from neurosim.engine.vectors import (
     across,
     append_nonzero,
-    counting,
     dot,
     load,
     multiply_add,
@@ -34,17 +33,19 @@ BAND = 256  # rows that share one copy of a panel
 SPARSE = 4  # skipping zeros wins when under one value in this many is nonzero
 
 
-def list_active(room: Array, values: Array, first: int) -> tuple[Array, int]:
-    """The indices of the next senders that may be nonzero, and how many there are."""
-    size, zero = len(values), np.float32(0)
-    ends = (values[0] != zero) & (values[size - 1] != zero)
-    if size <= LISTED and ends and values[size >> 1] != zero and values[size >> 2] != zero:
-        return counting(LISTED), size  # it looks dense, and a search would be wasted
+def looks_dense(values: Array) -> bool:
+    """Whether a search for zeros would be wasted. A wrong guess changes no result."""
+    size = len(values)
+    ends = (values[0] != 0) & (values[size - 1] != 0)
+    return ends & (values[size >> 1] != 0) & (values[size >> 2] != 0) & (size <= LISTED)
+
+
+def list_active(found: Array, values: Array, first: int) -> int:
     trim(values)
     count = 0
-    for start in range(first, min(first + LISTED, size), LANES):
-        count = append_nonzero(room, count, values, start)
-    return room, count
+    for start in range(first, min(first + LISTED, len(values)), LANES):
+        count = append_nonzero(found, count, values, start)
+    return count
 
 
 def is_thin(values: Array, rows: Cell) -> bool:
@@ -59,23 +60,24 @@ def is_thin(values: Array, rows: Cell) -> bool:
 
 def sum_rows(
     like: Array, j: int, net: Array, start: Array, sent: Array, weights: Array, found: Array,
-    first: int, last: int,
+    listed: bool, first: int, last: int,
 ) -> None:  # fmt: skip
     total = load(start, j, like)
     for k in range(first, last):
-        i = found[k]
+        i = found[k] if listed else k
         total = multiply_add(sent[i], load(weights[i], j, like), total)
     store(net, j, total)
 
 
 def propagate_row(net: Array, start: Array, sent: Array, weights: Array) -> None:
-    room = scratch(np.int32, 1, LIST_ROOM)[0]
+    found, listed = scratch(np.int32, 1, LIST_ROOM)[0], not looks_dense(sent)
     group = LISTED if len(sent) * len(net) <= CACHED else 8  # stream big matrices row by row
     for block in range(0, len(sent), LISTED):
-        (found, count), first = list_active(room, sent, block), 0
+        first, count = 0, list_active(found, sent, block) if listed else len(sent)
         while True:
             last = min(first + group, count)
-            across(sum_rows, len(net), WIDEST, (net, start, sent, weights, found, first, last))
+            operands = (net, start, sent, weights, found, listed, first, last)
+            across(sum_rows, len(net), WIDEST, operands)
             start, first = net, last
             if first == count:
                 break
@@ -169,11 +171,11 @@ def propagate_back(
 
 def add_to_rows(
     like: Array, j: int, weights: Array, pre: Array, post: Array, scale: float, found: Array,
-    first: int, last: int,
+    listed: bool, first: int, last: int,
 ) -> None:  # fmt: skip
     scaled = multiply_add(scale, load(post, j, like), like)
-    for k in range(last - 1, first - 1, -1):  # the rows read last are the likeliest to be in cache
-        i = found[k]
+    for k in range(first, last):
+        i = found[k] if listed else k
         store(weights[i], j, multiply_add(pre[i], scaled, load(weights[i], j, like)))
 
 
@@ -181,19 +183,21 @@ def add_outer(
     weights: Array, pre: Array, post: Array, rows: Cell, scale: Cell, hollow: bool
 ) -> None:
     """weights += scale * pre[:rows].T @ post[:rows], skipping zeros. `hollow`: a zero diagonal."""
-    room, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
+    found, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
     group = LISTED if len(weights) * size <= CACHED else 4
     for r in range(rows[0]):
         trim(post[r])
+        listed = not looks_dense(pre[r])
         for block in range(0, len(weights), LISTED):
-            (found, count), first = list_active(room, pre[r], block), 0
+            first, count = 0, list_active(found, pre[r], block) if listed else len(weights)
             while first < count:
                 last = min(first + group, count)
-                operands = (weights, pre[r], post[r], scale[0], found, first, last)
+                operands = (weights, pre[r], post[r], scale[0], found, listed, first, last)
                 across(add_to_rows, size, WIDEST, operands)
                 first = last
             for k in range(count if hollow else 0):
-                weights[found[k], found[k]] = 0
+                i = found[k] if listed else k
+                weights[i, i] = 0
 
 
 def add_outer_batch(total: Array, pre: Array, post: Array, rows: Cell) -> None:

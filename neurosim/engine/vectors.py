@@ -12,7 +12,7 @@ from numba.extending import intrinsic, models, register_model
 
 from neurosim.engine.arena import LANES, Array
 from neurosim.engine.freezing import compiled_as
-from neurosim.engine.views import INT, View, address, check
+from neurosim.engine.views import INT, address, check
 
 FLOAT, INDEX = ir.FloatType(), ir.IntType(32)
 FLOATS, INDICES = ir.VectorType(FLOAT, LANES), ir.VectorType(INDEX, LANES)
@@ -176,22 +176,6 @@ def append_nonzero(typer: Any, found: Any, count: Any, row: Any, start: Any) -> 
         return builder.add(count, builder.ctpop(bits))
 
     return types.int64(found, types.int64, row, types.int64), lower
-
-
-@intrinsic(prefer_literal=True)
-def counting(typer: Any, size: Any) -> Any:
-    """A constant row of 0, 1, 2 and so on."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        count = size.literal_value
-        numbers = ir.ArrayType(INDEX, count)(list(range(count)))
-        table = cgutils.global_constant(
-            builder.module, builder.module.get_unique_name("n"), numbers
-        )
-        data = builder.bitcast(table, INDEX.as_pointer())
-        return cgutils.make_anonymous_struct(builder, [data, INT(1), *[INT(count)] * 3])
-
-    return View(types.int32, 1)(size), lower
 
 
 # For each byte, the positions of its set bits, a byte each.

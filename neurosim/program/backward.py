@@ -204,6 +204,8 @@ class Backward:
                 refuse(f"{reason}. Give it during='test', or use activation_noise")
             if learns and weights.noise and not _only_adds(weights.noise.part):
                 refuse(f"the weight_noise of {link.projection.name!r} does not simply add to it")
+            if learns and link.projection.is_mirrored and not link.projection.is_hollow:
+                refuse(f"projection {link.projection.name!r} is symmetric, with self-connections")
             passing = self._pass_back(link, error) if passes else None
             if learns and at_onset and self.whole and roles.most_ticks > 1:
                 steady.append((link, at_onset))
