@@ -1,5 +1,6 @@
 """Timing several versions of one piece of work, side by side."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +10,6 @@ import numpy as np
 
 # Runs so many passes from the same start, and returns what the versions must agree on.
 Version = Callable[[int], Any]
-SECONDS, ROUNDS = 0.4, 5
 
 
 @dataclass
@@ -29,7 +29,7 @@ def check(work: Work) -> None:
     ours = np.asarray(work.ours(1), np.float64)
     for name, peer in work.peers.items():
         theirs = np.asarray(peer(1), np.float64)
-        difference = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
+        difference = np.linalg.norm(ours - theirs) / max(np.linalg.norm(theirs), 1e-9)
         if not difference < work.tolerance:
             raise AssertionError(f"{work.title}: {name} differs from neurosim by {difference:.2g}.")
 
@@ -40,14 +40,20 @@ def seconds(version: Version, passes: int) -> float:
     return time.perf_counter() - start
 
 
-def rates(work: Work) -> dict[str, float]:
+def passes_for(duration: float, version: Version) -> int:
+    passes = 1
+    while (taken := seconds(version, passes)) < duration / 2:
+        passes = math.ceil(passes * min(10, duration / taken))
+    return passes
+
+
+def rates(work: Work, duration: float = 0.4, rounds: int = 5) -> dict[str, float]:
     """Units a second for each version: the best of several rounds, taken in turn, all warm."""
     check(work)
     versions = {"neurosim": work.ours, **work.peers}
-    passes = {name: max(1, int(SECONDS / seconds(each, 1))) for name, each in versions.items()}
-    passes = {n: max(1, int(p * SECONDS / seconds(versions[n], p))) for n, p in passes.items()}
+    passes = {name: passes_for(duration, version) for name, version in versions.items()}
     best = dict.fromkeys(versions, 0.0)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, version in versions.items():
             done = passes[name] * work.count * work.copies.get(name, 1)
             best[name] = max(best[name], done / seconds(version, passes[name]))

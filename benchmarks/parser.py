@@ -45,7 +45,7 @@ def with_numpy(passes: int) -> Any:
     for _ in range(passes):
         for sentence, target in zip(sentences, frames, strict=True):
             x[8:] = 0
-            for x[:8] in sentence:  # noqa: B020
+            for x[:8] in sentence:
                 h = expit(x @ w)
                 o = expit(h @ v)
                 late = (target - o) * o * (1 - o)

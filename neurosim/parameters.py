@@ -140,7 +140,7 @@ def fields_of(part: Any) -> list[Field]:
         if field.name in found:
             raise NeurosimError(
                 f"{type(part).__name__}.{field.name} would be ignored. Put @attrs.define above the "
-                f"class, and give the field a type: `{field.name}: float = {found[field.name].value}`."
+                f"class, and give it a type: `{field.name}: float = {found[field.name].value}`."
             )
         if is_numeric(value):
             is_state = field.metadata.get("state", field.name == "activation")

@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 
 from neurosim.engine.agents import Agent, Agents, Kind
-from neurosim.engine.arena import LANES, Signal
+from neurosim.engine.arena import LANES, Signal, padded
 from neurosim.engine.freezing import Frozen, freeze
 from neurosim.engine.random import Draws
 from neurosim.engine.views import INT, View
@@ -51,10 +51,13 @@ def pack(operand: Any, words: list[int], exact: bool) -> Any:
         words += (operand.address, (LIVE if operand.batch else rows) << 32 | size)
         return operand.values.dtype.char, 2, "exact" if exact else "padded"
     if isinstance(operand, np.ndarray):
-        assert operand.flags.c_contiguous
+        layout = "plain" if operand.flags.c_contiguous else "exact"  # as a signal's values are
+        assert (
+            layout == "plain" or operand.strides[0] == padded(operand.shape[1]) * operand.itemsize
+        )
         sizes = len(operand) if operand.ndim == 1 else len(operand) << 32 | operand.shape[1]
         words += (operand.ctypes.data, sizes)
-        return operand.dtype.char, operand.ndim, "plain"
+        return operand.dtype.char, operand.ndim, layout
     if isinstance(operand, int | np.integer):
         words.append(int(operand))
         return "int"

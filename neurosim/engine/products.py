@@ -121,10 +121,20 @@ def by_column(matrix: Array, column: int, row: int) -> float:
     return matrix[row, column]
 
 
-def multiply(out: Array, start: Array, left: Array, right: Array, depth: int, element: Any) -> None:
-    """out = start + left @ right[:depth], reading the left matrix through `element`."""
-    for band in range(0, len(out), BAND):
-        rows, source = (band, min(band + BAND, len(out))), start
+def multiply(
+    out: Array,
+    start: Array,
+    left: Array,
+    right: Array,
+    depth: int,
+    element: Any,
+    part: int,
+    parts: int,
+) -> None:
+    """One part of the rows of: out = start + left @ right[:depth]. `element` reads the left."""
+    end = len(out) * (part + 1) // parts
+    for band in range(len(out) * part // parts, end, BAND):
+        rows, source = (band, min(band + BAND, end)), start
         for first in range(0, depth, PANEL_DEPTH):
             terms = (first, min(PANEL_DEPTH, depth - first))
             operands = (out, source, left, right, element, rows, terms)
@@ -132,8 +142,16 @@ def multiply(out: Array, start: Array, left: Array, right: Array, depth: int, el
             source = out
 
 
-def propagate_batch(net: Array, start: Array, sent: Array, weights: Array) -> None:
-    multiply(net, start, sent, weights, len(weights), by_row)
+def propagate_batch(
+    net: Array, start: Array, sent: Array, weights: Array, part: int, parts: int
+) -> None:
+    multiply(net, start, sent, weights, len(weights), by_row, part, parts)
+
+
+def propagate_diagonal(net: Array, start: Array, sent: Array, weights: Array) -> None:
+    for r in range(len(net)):
+        for j in range(len(weights)):
+            net[r, j] = start[r, j] + sent[r, j] * weights[j, j]
 
 
 def dot_rows(
@@ -200,9 +218,11 @@ def add_outer(
                 weights[i, i] = 0
 
 
-def add_outer_batch(total: Array, pre: Array, post: Array, rows: Cell) -> None:
+def add_outer_batch(
+    total: Array, pre: Array, post: Array, rows: Cell, part: int, parts: int
+) -> None:
     """total += pre[:rows].T @ post[:rows]."""
-    multiply(total, total, pre, post, rows[0], by_column)
+    multiply(total, total, pre, post, rows[0], by_column, part, parts)
 
 
 def transpose(out: Array, matrix: Array) -> None:

@@ -4,26 +4,28 @@ An operation is a plain function of arrays and numbers. It returns nothing, or a
 with True or False.
 """
 
-import re
+import threading
 import time
-import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
+from numba.core.config import NUMBA_NUM_THREADS
 
 from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Cell
 from neurosim.engine.compiling import RAISED, compiled
+from neurosim.engine.notices import Notices, owner
 from neurosim.engine.operands import Function, as_python, may_raise, pack
-from neurosim.engine.precision import is_users
 from neurosim.engine.runner import HEADER, runner
-from neurosim.errors import NeurosimError, SlowCodeWarning
+from neurosim.errors import NeurosimError
 
 Operation: TypeAlias = Callable[..., Any]
 SLICE = 0.01  # seconds between returns to Python
+LEAST_SHARE = 8_000_000  # multiplications, about 0.2 ms, that are worth waking a thread for
 
 
 def always() -> bool:
@@ -38,7 +40,7 @@ class Row:
     place: int = 0
     after: tuple[int, int] = (0, 0)  # where to go on no, and on yes
     complaint: Exception | None = None  # why it runs as Python
-    noticed: bool = False
+    parts: "list[Tape]" = attrs.Factory(list)  # run on as many threads, in its place
 
 
 @attrs.define(eq=False)
@@ -62,6 +64,8 @@ class Tape:
         self.position = np.zeros(1, np.int64)
         self.finished = False
         self._laps = 16
+        self._notices = Notices()
+        self._threads: ThreadPoolExecutor | None = None
 
     def emit(
         self, operation: Operation, *operands: Any, then: Callable[[], object] | None = None
@@ -71,6 +75,22 @@ class Tape:
         self.open[-1].items.append(row)
         self.length += 1
         return row
+
+    def share(self, work: int, operation: Operation, *operands: Any) -> None:
+        """Add operation(*operands, part, parts), with a part for each core if `work` is enough.
+
+        Off the main thread there is one part, for other participants are using the other cores.
+        """
+        cores = NUMBA_NUM_THREADS if threading.current_thread() is threading.main_thread() else 1
+        count = max(1, min(cores, work // LEAST_SHARE))
+        if count == 1:
+            self.emit(operation, *operands, 0, 1)
+            return
+        row = self.emit(always)
+        row.parts = [Tape(self.live) for _ in range(count)]
+        for index, part in enumerate(row.parts):
+            part.emit(operation, *operands, index, count)
+            part.assemble()
 
     def reserve(self) -> Block:
         """A gap, to be filled through `into` once it is known what belongs there."""
@@ -120,7 +140,10 @@ class Tape:
         _link(self.open[0], 0)
         for row in self.rows.values():
             no, yes = row.after
-            words[row.place + 1 : row.place + HEADER] = no, -1 if row.then or row.complaint else yes
+            words[row.place + 1 : row.place + HEADER] = (
+                no,
+                -1 if row.then or row.complaint or row.parts else yes,
+            )
         self.words = np.array(words, np.int64)
         self._addresses = [each.ctypes.data for each in (self.words, self.position, self.live)]
 
@@ -136,54 +159,35 @@ class Tape:
             row = self.rows[self.position[0]]
             if answer == RAISED:
                 self._interpret(row)  # for the real exception, with the user's line
-                raise NeurosimError(f"The compiled code of {_owner(row)} raised an exception.")
+                name = owner(row.operation, row.operands)
+                raise NeurosimError(f"The compiled code of {name} raised an exception.")
             if row.complaint:
                 answer = bool(self._interpret(row))
-                self._notice(row)
+                self._notices.give(row.operation, row.operands, row.complaint)
+            if row.parts:
+                self._run_parts(row.parts)
             self.position[0] = row.after[answer]
             if answer and row.then:
                 row.then()
                 return
 
+    def _run_parts(self, parts: "list[Tape]") -> None:
+        def run_whole(part: Tape) -> None:
+            part.position[0], part.finished = 0, False
+            while not part.finished:
+                part.advance()
+
+        self._threads = self._threads or ThreadPoolExecutor(NUMBA_NUM_THREADS - 1)
+        others = [self._threads.submit(run_whole, part) for part in parts[1:]]
+        try:
+            run_whole(parts[0])
+        finally:
+            for other in others:
+                other.result()
+
     def _interpret(self, row: Row) -> Any:
         with np.errstate(all="ignore"):
             return row.operation(*(as_python(each, self.live[0]) for each in row.operands))
-
-    def _notice(self, row: Row) -> None:
-        """Said once the code has run, so that a plain mistake in it gives only its own error."""
-        if row.noticed:
-            return
-        for other in self.rows.values():
-            other.noticed |= bool(other.complaint) and _owner(other) == _owner(row)
-        places = re.findall(r'File "(.+?)", line (\d+)', str(row.complaint))
-        places = [each for each in places if is_users(each[0]) and "numba" not in each[0]]
-        file, line = places[0] if places else _first_line(row)
-        message = (
-            f"{_owner(row)} runs as Python, which is much slower: "
-            f"Numba cannot compile line {line} of {file}."
-        )
-        warnings.warn_explicit(message, SlowCodeWarning, file, int(line), registry=_noticed)
-
-
-_noticed: dict[Any, Any] = {}  # the warnings module's record of what it has shown
-
-
-def _users_code(row: Row) -> list[Any]:
-    functions = [each.function for each in row.operands if isinstance(each, Function)]
-    for each in row.operands:
-        if isinstance(each, Agents):
-            functions += each.methods
-    return functions or [row.operation]
-
-
-def _owner(row: Row) -> str:
-    function = _users_code(row)[0]
-    return getattr(function, "__qualname__", repr(function))
-
-
-def _first_line(row: Row) -> tuple[str, int]:
-    code = getattr(_users_code(row)[0], "__code__", row.operation.__code__)
-    return code.co_filename, code.co_firstlineno
 
 
 def _rows(block: Block) -> Iterator[Row]:

@@ -27,7 +27,7 @@ def _cadence(learner: Any, field: Any, value: Any) -> None:
 
 @attrs.frozen
 class Learner:
-    """Says which phases run and what change they imply. It names no scheduler, writes no weight.
+    """Says which phases run and what change they imply. It writes no weight itself.
 
     A subclass defines `trial(run)`, which is recorded once and then run compiled. See `Trial`.
 

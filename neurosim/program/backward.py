@@ -220,7 +220,7 @@ class Backward:
         """Returns the operation, if it could also change the weights that it reads."""
         weights, row = self.circuit.weights[link.projection], None
         out, start = self.into(link.sender, "activation")
-        if self.circuit.tile == 1:
+        if self.circuit.tile == 1 and not link.projection.one_to_one:
             matrix = weights.matrix(link.reversed)
             row = self.tape.emit(propagate_back, out, start, error, matrix, None, None)
             row = row if matrix is weights.stored else None

@@ -191,7 +191,9 @@ class Changes:
         with self.tape.when(is_thin, pre, rows) as choice:
             self._add_product(total, pre, post, rows, tiled=False)
         with self.tape.into(choice.otherwise):
-            self.tape.emit(add_outer_batch, total, pre, post, rows)
+            self.tape.share(
+                len(pre.values) * total.values.size, add_outer_batch, total, pre, post, rows
+            )
 
     def _by_rule(self, total: Signal, weights: Signal, request: Request) -> None:
         importance = self.importance or self.circuit.signal("equal importance", 1, 1.0)

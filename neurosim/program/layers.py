@@ -153,10 +153,12 @@ def update(
     return False
 
 
-def slopes(out: Array, units: Any, net: Array) -> None:
+def slopes(units: Any, net: Array, out: Array, start: Any, error: Any) -> None:
+    """The units' slopes; or, given an error, start + error * slope."""
     for r in range(len(out)):
         for j in lanes(out):
-            out[r, j] = units[r, j].do_slope(net[r, j])
+            slope = np.float32(units[r, j].do_slope(net[r, j]))
+            out[r, j] = slope if error is None else start[r, j] + error[r, j] * slope
 
 
 def send(output: Array, units: Any) -> None:

@@ -86,7 +86,8 @@ class Reading:
     def _if_changed(self, name: str, watched: list[Signal]) -> AbstractContextManager[object]:
         """Where most ticks change nothing, skip work whose inputs are as they last were."""
         circuit, tick, clock = self.circuit, self.circuit.tick, self.circuit.clock
-        if tick is None or tick.always_updated >= set(tick.free):
+        at_each_tick = tick and tick.block.repeats and tick.block is self.tape.open[-1]
+        if not at_each_tick or tick.always_updated >= set(tick.free):
             return ExitStack()
         circuit.one_at_a_time()
         name = circuit.unique(f"unchanged/{name}")

@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from neurosim.engine.agents import parameters_of
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import add_product, add_scaled, copy
 from neurosim.engine.random import Draws, below, key_for, mix, shuffle
@@ -45,6 +46,7 @@ class Tick:
         everything = circuit.network.layers.values()
         self.free = [each for each in everything if each.unit and each not in self.roles.clamped]
         self.adjoints: list[Adjoint] = []
+        self.block = self.tape.open[-1]
         self.updated: set[Layer] = set()
         self.always_updated: set[Layer] = set()  # every unit, at every tick
         self.carries_net: set[Layer] = set()  # may be updated from an earlier tick's input
@@ -179,15 +181,20 @@ class Tick:
             emit(copy, before, state.activation)
 
         state.respond(state.units, inputs, only, self._repeat("update", layer))
-        slope = self._save(
-            layer, "slope", lambda out: emit(ops.slopes, out, state.units, inputs.net)
-        )
+        slopes = partial(emit, ops.slopes, state.units, inputs.net)
+        slope = self._save(layer, "slope", lambda out: slopes(out, None, None))
+        altered = state.has("compete") or layer.averages == "output" or layer.activation_noise
+        altered = altered or state.held or layer in self.unclamped
 
         def update_back(back: Backward) -> None:
+            intact = back.slots == 1 and not altered and layer not in back.overwritten
             back.overwritten.add(layer)
             if error := back.take(layer, result):
                 require_slope(layer.unit, layer.name, through_time=back.slots > 1)
-                emit(add_product, *back.into(layer, source), error, slope.recall(back))
+                if intact and not parameters_of(state.unit.slope):  # the units can be asked now
+                    slopes(*back.into(layer, source), error)
+                else:
+                    emit(add_product, *back.into(layer, source), error, slope.recall(back))
 
         self.adjoints.append(update_back)
         if state.has("compete"):

@@ -44,6 +44,7 @@ class Weights:
             getattr(f.value, "per", "") == "tick" for f in fields_of(self.noise.part)
         ):
             raise NeurosimError(f"The weight_noise of {name!r} cannot follow a Schedule by tick.")
+        self.work = circuit.tile * self.stored.values.size  # multiplications in a batch's product
         self.last_read = -1  # the tape's length when learning last depended on these weights
 
     def matrix(self, transposed: bool = False, noisy: bool = True) -> Signal:
@@ -81,14 +82,18 @@ class Weights:
         self, out: Signal, start: Signal, values: Signal, transposed: bool, noisy: bool = True
     ) -> None:
         """out = start + values @ weights, or their transpose."""
-        tape, matrix = self.circuit.tape, self.matrix(transposed, noisy)
+        tape, diagonal = self.circuit.tape, self.projection.one_to_one
+        matrix = self.matrix(transposed and not diagonal, noisy)
+        if diagonal:
+            tape.emit(products.propagate_diagonal, out, start, values, matrix)
+            return
         if self.circuit.tile == 1:
             tape.emit(products.propagate, out, start, values, matrix)
             return
         with tape.when(products.is_thin, values, tape.live) as choice:
             tape.emit(products.propagate, out, start, values, matrix)
         with tape.into(choice.otherwise):
-            tape.emit(products.propagate_batch, out, start, values, matrix)
+            tape.share(self.work, products.propagate_batch, out, start, values, matrix)
 
 
 def sum_singly(

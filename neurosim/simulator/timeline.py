@@ -9,6 +9,7 @@ import numpy as np
 from neurosim.engine.arena import Array, Cell, Signal
 from neurosim.engine.operations import assign, copy, fill
 from neurosim.engine.random import PER_STEP, key_of, offset
+from neurosim.engine.tape import Block
 from neurosim.errors import NeurosimError
 from neurosim.layer import Context, Layer
 from neurosim.program.circuit import Circuit, Roles
@@ -66,7 +67,7 @@ class Timeline:
             ticks.table.min() == 0 and (index or ticks.table.any())
             for index, (_, _, ticks) in enumerate(plans)
         )
-        watched = self.recorder if self.phases == 0 else Recorder(circuit, {}, self.stages, 0)
+        watched = self.recorder if self.phases == 0 else Recorder(circuit, {}, self.stages)
         watched.begin(lengths)
         circuit.roles, circuit.tick = Roles(), None
         if not self.is_stream:
@@ -76,8 +77,9 @@ class Timeline:
         self.tape.emit(begin_phase, clock.elapsed, clock.step)
         for index, (stage, (held, roles, ticks)) in enumerate(zip(self.stages, plans, strict=True)):
             circuit.roles, circuit.tick = roles, None
+            before_steps = self.tape.reserve()
             with self._each_step(stage), self._settings(stage):
-                self._onset(index, stage, held, ticks)
+                self._onset(index, stage, held, ticks, before_steps)
                 watched.at_onset(index)
                 self.checkpoint("onset")
                 if roles.most_ticks:
@@ -119,9 +121,7 @@ class Timeline:
         if ticks.advance or len(stage.grace.table) + len(stage.min_ticks.table) > 2:
             self.circuit.one_at_a_time()
         if stage.targets and 0 < (stage.ticks or ticks).table.max() <= stage.grace.table.min():
-            raise NeurosimError(
-                f"Event {stage.name!r} has targets, but its grace lasts to its end."
-            )
+            raise NeurosimError(f"Event {stage.name!r} has targets, but is all grace.")
         fewest = int(ticks.table.min())
         if stage.until is not None:
             fewest = min(fewest, max(1, int(stage.min_ticks.table.min())))
@@ -173,14 +173,15 @@ class Timeline:
         for values, kept in restore:
             self.tape.emit(copy_row, values, kept)
 
-    def _onset(self, index: int, stage: Stage, held: dict[Layer, Source], ticks: Source) -> None:
+    def _onset(
+        self, index: int, stage: Stage, held: dict[Layer, Source], ticks: Source, once: Block
+    ) -> None:
+        """Show the event's patterns. `once` comes before all the steps of a sequence."""
         circuit, tape, clock, roles = self.circuit, self.tape, self.clock, self.circuit.roles
-        key, counters = (
-            key_of(self.phases, stage.name),
-            (clock.stage, clock.event, clock.step, clock.tick, clock.onsets),
-        )
-        tape.emit(begin_event, *counters, index, key)
-        self._number(clock.limit, ticks)
+        counters = (clock.stage, clock.event, clock.step, clock.tick, clock.limit, clock.onsets)
+        tape.emit(begin_event, *counters, index, key_of(self.phases, stage.name), roles.most_ticks)
+        if len(ticks.table) > 1:
+            self._number(clock.limit, ticks)
         if self.has_grace and ticks is stage.ticks:
             self._number(clock.grace, stage.grace)
         elif self.has_grace:  # the event has shrunk to one tick, which must count
@@ -191,8 +192,9 @@ class Timeline:
 
         for layer in circuit.network.layers.values():
             state = circuit.layers[layer]
-            if layer in stage.targets:
-                show(state.target, stage.targets[layer], layer, "target")
+            if target := stage.targets.get(layer):
+                with nullcontext() if target.advance or target.noise else tape.into(once):
+                    show(state.target, target, layer, "target")
             elif layer in self.targets:
                 tape.emit(fill, state.target, np.nan)
             if layer in stage.external:
@@ -245,10 +247,19 @@ def next_step(step: Cell, items: Array, lengths: Array) -> bool:
 
 
 def begin_event(
-    stage: Cell, event: Cell, step: Cell, tick: Cell, onsets: Cell, index: int, key: int
+    stage: Cell,
+    event: Cell,
+    step: Cell,
+    tick: Cell,
+    limit: Cell,
+    onsets: Cell,
+    index: int,
+    key: int,
+    ticks: int,
 ) -> None:
     step[0] = max(step[0], 0)
     stage[0], event[0], tick[0] = index, offset(key, step[0], PER_STEP), 0
+    limit[0] = ticks
     onsets[0] += 1
 
 
