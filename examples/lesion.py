@@ -71,7 +71,7 @@ class Lesion(ns.Model):
         yield ns.Table("accuracy", accuracy.round(2).rename(columns=str).reset_index(), "Accuracy")
         errors = trials[~trials.said_correct]
         wrong = (~errors.said_rt_timeout).sum()
-        yield f"Of {len(errors)} errors, {wrong} are another word; the rest are no response."
+        yield f"Errors: {len(errors) - wrong} with no response, and {wrong} with another word."
 
         figure, axes = ns.plots.subplots(1, len(SITES), sharey=True)
         for ax, site in zip(axes, SITES, strict=True):

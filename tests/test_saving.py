@@ -218,3 +218,13 @@ def test_a_copy_is_the_same_participant_and_changes_separately(duplicate):
     assert state(sim) == state(twin)
     twin.set("out.gain", 2)
     assert "out.gain" not in sim.settings
+
+
+def test_a_setting_shows_at_once_and_a_bad_one_is_refused():
+    sim = experienced()
+    sim.set("out.gain", [2, 3])
+    assert sim["out"]["no"].gain == 3
+    with pytest.raises(ns.NeurosimError, match=r"out\.gain must be a number"):
+        sim.set("out.gain", "high")
+    with pytest.raises(ns.NeurosimError, match="must return one number, not None"):
+        sim.train(EXAMPLES, LEARNER, tests={"forgot": lambda sim: None})

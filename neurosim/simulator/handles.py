@@ -10,7 +10,7 @@ from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError, unknown
 from neurosim.layer import ALWAYS_ON, Layer
 from neurosim.measures import indices_of
-from neurosim.parameters import fields_of
+from neurosim.parameters import Schedule, fields_of
 from neurosim.projection import Projection
 from neurosim.simulator.damage import UnitDamage, WeightDamage
 
@@ -111,7 +111,12 @@ class LayerHandle:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        values = self._values(self.layer)
+        values, setting = (
+            self._values(self.layer),
+            self.sim.settings.get(f"{self.layer.name}.{name}"),
+        )
+        if setting is not None and not isinstance(setting, Schedule):  # may be newer than the run
+            values[name] = np.broadcast_to(setting, self.layer.size)
         if name not in values:
             raise AttributeError(
                 str(unknown("quantity", name, values, f"of layer {self.layer.name!r}"))

@@ -19,7 +19,7 @@ from neurosim.learners.base import Learner
 from neurosim.measures import Measure
 from neurosim.monitors.base import Monitor
 from neurosim.network import Network
-from neurosim.parameters import require_whole
+from neurosim.parameters import is_numeric, require_whole
 from neurosim.program.controls import catalogue, check_setting
 from neurosim.program.weights import initialise
 from neurosim.projection import Projection
@@ -102,7 +102,11 @@ class Simulator:
         """
         options: dict[str, Any] = {"until": until, "scheduler": scheduler, "reset": reset}
         scores = {}
+        if not isinstance(tests or {}, Mapping):
+            raise NeurosimError("tests must be a dict of names and examples: {'held out': words}.")
         for name, test in (tests or {}).items():
+            if not callable(test) and not isinstance(test, Examples):
+                raise NeurosimError(f"Test {name!r} must be Examples or a function, not {test!r}.")
             if name in ("participant", "epoch", "error"):
                 raise NeurosimError(f"A test cannot be named {name!r}, which the history uses.")
             scores[name] = partial(self._score, test, learner, events, ticks, options)
@@ -183,6 +187,8 @@ class Simulator:
                 "A function in tests= changed the simulator. Let it change sim.copy(), or make "
                 "the change between two calls of train."
             )
+        if np.ndim(score) or not is_numeric(score):
+            raise NeurosimError(f"A function in tests= must return one number, not {score!r}.")
         return score
 
     def debug(self, *args: Any, **options: Any) -> Any:
@@ -192,7 +198,9 @@ class Simulator:
         return debug(self, *args, **options)
 
     def set(self, name: str, value: Any) -> None:
-        """Change a unit's or a noise's parameter for all later runs: `sim.set("hidden.gain", 2)`."""
+        """Change a unit's or a noise's parameter from now on: `sim.set("hidden.gain", 2)`."""
+        if not is_numeric(value):
+            raise NeurosimError(f"{name} must be a number, numbers or a Schedule, not {value!r}.")
         check_setting(catalogue(self.network.parts()), name, value)
         self.settings[name] = copy.deepcopy(value)
 
@@ -252,9 +260,9 @@ class Simulator:
         network = self.network
         if isinstance(part, tuple) and len(part) == 2:
             part = network.projection(*part)
-        if isinstance(part, Layer) or part in network.layers:
+        if isinstance(part, Layer) or str(part) in network.layers:
             return LayerHandle(self, network.layer(part))
-        if isinstance(part, Projection) or part in network.projections:
+        if isinstance(part, Projection) or str(part) in network.projections:
             return ProjectionHandle(self, network.projection(part))
         raise unknown("layer or projection", part, [*network.layers, *network.projections])
 
