@@ -5,6 +5,8 @@ from .data.codes import Features as Features
 from .data.codes import Slots as Slots
 from .data.events import Event as Event
 from .data.examples import Examples as Examples
+from .data.tables import read_table as read_table
+from .data.tables import write_table as write_table
 from .errors import DivergenceError as DivergenceError
 from .errors import NeurosimError as NeurosimError
 from .errors import SlowCodeWarning as SlowCodeWarning

@@ -129,6 +129,11 @@ def test_expansion_is_refused_before_it_is_done(read):
         read("i:0;", {"a": 10**8})
 
 
+def test_data_for_a_side_without_groups_is_refused(read):
+    with pytest.raises(ns.NeurosimError, match="has targets, but no target groups"):
+        read("i:0 t:0;", INPUTS, None)
+
+
 def test_unpacked_size_is_limited(read, monkeypatch):
     monkeypatch.setattr(files, "MOST_BYTES", 1000)
     with pytest.raises(ns.NeurosimError, match="limit of 1,000 bytes"):

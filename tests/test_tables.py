@@ -213,6 +213,21 @@ def test_headers_that_differ_only_in_case_stay_apart(read):
     assert examples.labels["Time"].tolist() == [3]
 
 
+def test_labels_never_clash_with_the_results_own_columns(read):
+    examples = read("Item,word,x\n7,cat,1\n", {"x": "x"}, name="word")
+    sim = ns.Simulator(ns.Network(ns.Layer("x", 1), scheduler=ns.Layerwise()))
+    assert sim.test(examples).trials[["item", "table_item"]].values.tolist() == [["cat", 7]]
+
+
+def test_a_small_file_of_very_many_cells_is_refused(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"], book.active["XFD20000"] = "x", 1
+    book.save(file)
+    for data in (file.getvalue(), "x" + "," * 20_000 + "\n1" * 20_000):
+        with pytest.raises(ns.NeurosimError, match="limit of 200,000,000 cells"):
+            read(data, {"x": "x"})
+
+
 def test_rows_as_the_events_of_a_trial(read):
     text = "trial,x,ticks,type\nA,1,2,p\nA,2,1,p\nB,3,3,q\n"
     examples = read(text, {"x": "x"}, trial="trial")

@@ -144,7 +144,7 @@ class Examples:
                 columns of numbers. These are a list of names, or one name: "x" is the column x,
                 whose cells may hold several numbers, or else the columns x1, x2 and so on.
             targets: The same, for targets.
-            name: The column of items' names. By default, `trial`, or "name" or "item" if present.
+            name: The column of items' names. By default, `trial`, or "item" or "name" if present.
             trial: A column that has one value for all the rows of a trial. The rows are its events.
             labels: The columns to keep as labels, or a dict from new names to those columns. By
                 default, all that are not used otherwise, with their names in lower case.

@@ -3,7 +3,7 @@
 import math
 import re
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, repeat
 from typing import NamedTuple
@@ -117,7 +117,8 @@ class Parser(Scanner):
         self.names: list[str | int] = []
         self.frequencies, self.starts = array("d"), array("q", [0])
         self.header = dict(DEFAULTS)
-        self.changed: dict[str, dict[int, float]] = defaultdict(dict)  # by selectors, for rows
+        self.changed = {keyword: (array("i"), array("d")) for keyword in DEFAULTS}  # rows, values
+        self.active: dict[str, dict[int, float]] = {}  # actI and actT, for this example's events
         self.set_procs: list[str] = []
         self.example_procs: dict[int, str] = {}
         self.event_procs: dict[int, str] = {}
@@ -142,8 +143,8 @@ class Parser(Scanner):
 
     def by_row(self, keyword: str) -> Array:
         """A parameter's value in each event."""
-        values, changed = np.full(self.starts[-1], self.header[keyword]), self.changed[keyword]
-        values[list(changed)] = list(changed.values())
+        values = np.full(self.starts[-1], self.header[keyword])
+        values[np.asarray(self.changed[keyword][0])] = self.changed[keyword][1]
         if keyword in TIMES:
             values[np.isnan(values)] = self.header[keyword]
         return values
@@ -176,6 +177,7 @@ class Parser(Scanner):
             self.work["events in one example"] = 0
             self._count("events in one example", count)
         self._count("events in one file", count)
+        self.active = {"actI:": {}, "actT:": {}}
         self.inputs.begin_example()
         self.targets.begin_example()
         while (mark := self.take(BODY)) != ";":
@@ -212,7 +214,12 @@ class Parser(Scanner):
         if not self.take(BRACKET):
             raise self.expected("a selector's events, then its parameters, then ]")
         for keyword, value in settings.items():
-            self.changed[keyword].update(dict.fromkeys(self._rows(events), value))
+            self._count("values given by spans and selectors", len(events))
+            if keyword in self.active:
+                self.active[keyword].update(dict.fromkeys(events, value))
+            else:
+                self.changed[keyword][0].extend(self._rows(events))
+                self.changed[keyword][1].extend(repeat(value, len(events)))
         if proc is not None:
             self.event_procs.update(dict.fromkeys(self._rows(events), proc))
 
@@ -240,7 +247,7 @@ class Parser(Scanner):
         sides = self.sides[mark[0].lower()]
         receivers = [self._receivers(side, count) for side in sides]
         keyword = "actT:" if sides[0] is self.targets else "actI:"
-        active = self.changed[keyword].get(self.starts[-1] + receivers[0][0], self.header[keyword])
+        active = self.active[keyword].get(receivers[0][0], self.header[keyword])
         first = self._dense(sides, None, 0) if mark.isupper() else self._sparse(sides, None, active)
         ranges = [first] if first.values else []
         while opener := self.take(RANGE):
@@ -300,6 +307,8 @@ class Parser(Scanner):
     def _require_unit(self, sides: list[Side], group: str | None, unit: int) -> None:
         for side in sides:
             size = side.width if group is None else side.sizes.get(group, math.inf)
+            if not size:
+                raise self.error(f"the file has {side.role}s, but no {side.role} groups are named.")
             if unit >= size:
                 owner = f"the {side.role}s have" if group is None else f"group {group!r} has"
                 raise self.error(f"this reaches unit {unit}, but {owner} {size}, counted from 0.")

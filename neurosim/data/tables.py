@@ -5,19 +5,21 @@ import io
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import openpyxl
 import pandas as pd
 
 from neurosim.data.files import NUMBER, decode, file_errors, read_bytes, require_small
 from neurosim.errors import NeurosimError, look_up
 
 SEPARATORS = ",;\t"
+MOST_CELLS = 200_000_000
 TOP = 100  # the header is among this many rows
 # What a spreadsheet would run. Text that already looks escaped is included, so that it comes back.
 FORMULA = re.compile(rf"'*+(?:[\t\r\n]|\s*+(?!{NUMBER}\Z)[=+\-@\uff1d\uff0b\uff0d\uff20])")
@@ -131,10 +133,12 @@ def _read_text(text: str, path: object, columns: Sequence[str]) -> tuple[Any, st
         raise NeurosimError(f"{path} is not text in this encoding. Save it as UTF-8 CSV or .xlsx.")
     tops = {separator: _top_rows(text, separator) for separator in SEPARATORS}
     separator = max(tops, key=lambda each: _find_header(tops[each], columns)[0])
+    width = max(1, *map(len, tops[separator]))
+    _require_few(max(text.count("\n"), text.count("\r")), width, path)
     with file_errors(path, pd.errors.ParserError, pd.errors.EmptyDataError):
         frame = pd.read_csv(
             io.BytesIO(text.encode()), sep=separator, header=None, dtype=object, na_filter=False,
-            names=range(max(1, *map(len, tops[separator]))), skip_blank_lines=False,
+            names=range(width), skip_blank_lines=False,
             skipinitialspace=True, low_memory=False,
         )  # fmt: skip
     codes, distinct = pd.factorize(frame.to_numpy().ravel())
@@ -146,23 +150,36 @@ def _read_sheet(data: bytes, path: object, columns: Sequence[str], sheet: str | 
     with file_errors(path, Exception):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             require_small(sum(member.file_size for member in archive.infolist()), path)
-        with pd.ExcelFile(io.BytesIO(data), "openpyxl") as book:
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        sheets = {each.title: each for each in book.worksheets}
+        if sheet is None:
+            tops = {name: list(islice(_sheet_rows(each), TOP)) for name, each in sheets.items()}
+            sheet = _find_sheet(tops, path, columns)
+        rows, width = [], 0
+        for row in _sheet_rows(look_up("sheet", sheet, sheets, f"in {path}")):
+            rows.append(row)
+            _require_few(len(rows), width := max(width, len(row)), path)
+    padded = [row + [""] * (width - len(row)) for row in rows]
+    return np.array(padded, object).reshape(len(rows), width)
 
-            def read(name: Any, rows: int | None = None) -> Any:
-                frame = pd.read_excel(
-                    book, name, header=None, dtype=object, na_filter=False, nrows=rows
-                )
-                return frame.map(_cell_text).to_numpy(object)
 
-            tops = {str(name): read(name, TOP).tolist() for name in book.sheet_names}
-            if sheet is None:
-                sheet = _find_sheet(tops, path, columns)
-            look_up("sheet", sheet, tops, f"in {path}")
-            return read(sheet)
+def _sheet_rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # the size that a sheet declares is often wrong
+    for cells in sheet.iter_rows(values_only=True):
+        row = [*map(_cell_text, cells)]
+        yield row[: _width(row)]
+
+
+def _require_few(rows: int, columns: int, path: object) -> None:
+    if rows * columns > MOST_CELLS:
+        raise NeurosimError(
+            f"{path} reaches {rows:,} rows and {columns:,} columns, past the limit of "
+            f"{MOST_CELLS:,} cells."
+        )
 
 
 def _find_sheet(tops: dict[str, Any], path: object, columns: Sequence[str]) -> str:
-    found = {name: _find_header(rows, columns)[0][0] for name, rows in tops.items() if rows}
+    found = {name: _find_header(rows, columns)[0][0] for name, rows in tops.items() if any(rows)}
     best = [name for name in found if found[name] == max(found.values())] or list(tops)[:1]
     if len(best) > 1:
         raise NeurosimError(f"{path} has several sheets; say which to read: {', '.join(best)}.")
@@ -172,4 +189,4 @@ def _find_sheet(tops: dict[str, Any], path: object, columns: Sequence[str]) -> s
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).upper()  # as the spreadsheet shows it
-    return "#ERROR" if cell != cell else _clean(str(cell))
+    return "" if cell is None else _clean(str(cell))

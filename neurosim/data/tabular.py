@@ -17,7 +17,8 @@ from neurosim.engine.arena import Array, Signal
 from neurosim.errors import NeurosimError
 from neurosim.layer import Layer
 
-NAME_COLUMNS = ("name", "item")
+NAME_COLUMNS = ("item", "name")
+IN_RESULTS = ("participant", "epoch", "item", "repeat")  # so no label can have these names
 
 
 def read_examples(
@@ -52,6 +53,7 @@ def read_examples(
         used = cells.words.union(*(_columns(cells, code) for code in codes))
         rest = [column for column in range(len(cells.headers)) if column not in used]
         labels = {cells.label_name(column): cells.headers[column] for column in rest}
+        labels = {f"table_{k}" if k in IN_RESULTS else k: header for k, header in labels.items()}
     columns = {label: cells.label(cells.find(header)) for label, header in labels.items()}
     names = None if name is None else cells.texts(cells.find(name))
     if starts is not None and names is not None:
