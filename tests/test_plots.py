@@ -100,6 +100,12 @@ def test_bands_are_over_participants_or_else_trials(people, trials, seed):
             assert band_at(ax, index, 2) == pytest.approx(interval(sample[:, 2]))
 
 
+def test_conditions_keep_a_categorical_order_and_a_missing_label():
+    ax = plots.traces(np.eye(3), by=pd.Categorical(["a", "b", None], ["b", "a"]))
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["b", "a", "nan"]
+    assert [list(line.get_ydata()).index(1) for line in ax.lines] == [1, 0, 2]
+
+
 def test_a_line_is_dotted_once_trials_have_ended():
     solid, dotted = plots.traces([[1, 2, np.nan, np.nan], [3, 4, 9, np.nan]]).lines
     np.testing.assert_array_equal(solid.get_ydata(), [2, 3, np.nan, np.nan])
@@ -178,6 +184,7 @@ def test_any_architecture_gets_a_place_for_each_layer_and_an_arrow_for_each_proj
         (lambda: plots.traces(np.eye(3), TABLE), "4 rows, but the traces hold 3"),
         (lambda: plots.traces(np.eye(4), TABLE, "knd"), "Did you mean 'kind'"),
         (lambda: plots.traces(np.eye(4), by="kind"), "one entry for each of the 4 trials"),
+        (lambda: plots.traces(np.ones((2, 5, 3))), "choose a unit"),
         (lambda: plots.learning_curves(TABLE), "two rows for one epoch"),
         (lambda: plots.means(TABLE, "kind", "epoch"), "no mean"),
         (lambda: plots.raster(np.zeros((2, 3, 4))), "ticks x units"),

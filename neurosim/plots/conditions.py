@@ -13,6 +13,8 @@ from neurosim.errors import NeurosimError, unknown
 from neurosim.plots import style
 from neurosim.study.summaries import summarise
 
+CHOOSE_A_UNIT = "If they are trials x ticks x units, choose a unit, or take the mean over units."
+
 
 def traces(
     values: Any,
@@ -43,17 +45,23 @@ def traces(
         ax: Where to draw.
     """
     values = style.numbers(values, "The traces", "[participants x] trials x ticks", [1, 2, 3])
+    if values.ndim == 3 and trials is None and by is None:
+        raise NeurosimError(
+            f"Traces of shape {values.shape} need their table of trials, if they are participants "
+            f"x trials x ticks. {CHOOSE_A_UNIT}"
+        )
     values = values.reshape((1,) * (3 - values.ndim) + values.shape)
     people, count, ticks = values.shape
     if trials is None:
-        labels = style.one_each(by, count, "Without a table, by", "trials") or [""] * count
-        trials = pd.DataFrame({"participant": np.arange(people).repeat(count), "": labels * people})
+        style.one_each(by, count, "Without a table, by", "trials")
+        labels = pd.DataFrame({"": [""] * count if by is None else by})
+        trials = pd.concat(labels.assign(participant=k) for k in range(people))
         by = None if by is None else ""
     trials, factors = _table(trials, by)
     if len(trials) != people * count:
         raise NeurosimError(
             f"The table has {len(trials)} rows, but the traces hold {people * count} trials. "
-            "If they are trials x ticks x units, choose a unit, or take the mean over units."
+            f"{CHOOSE_A_UNIT}"
         )
     x = style.one_each(x, ticks, "x", "ticks") or range(ticks)
     is_named = not pd.api.types.is_numeric_dtype(pd.Series(x))
@@ -169,7 +177,7 @@ def means(trials: Any, value: str, by: str | Sequence[str], *, ax: Axes | None =
     ax.set_xlim(-0.5, len(levels) - 0.5)
     style.label_axes(ax, factors[0], value)
     if factors[1:]:
-        style.add_legend(ax, list(bars.values()), list(bars), _join(factors[1:]))
+        style.add_legend(ax, list(bars.values()), list(bars), _join(factors[1:]), beside=True)
     return ax
 
 

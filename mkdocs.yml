@@ -1,0 +1,46 @@
+site_name: neurosim
+site_description: An object-oriented, agent-based neural simulator for cognitive modellers
+
+theme:
+  name: readthedocs
+  highlightjs: false # it would be fetched from the network; Pygments colours the code instead
+
+nav:
+  - Tutorial: tutorial.md
+  - Concepts: concepts.md
+  - Your own parts: extending.md
+  - Plots: plots.md
+  - Gallery: gallery.md
+  - API reference: api.md
+
+validation:
+  omitted_files: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc:
+      toc_depth: 3
+  - pymdownx.superfences
+  - pymdownx.highlight:
+      noclasses: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_options:
+              ignore_init_summary: true
+              warn_missing_types: false
+            docstring_section_style: list
+            filters: ["!^_", "^__getitem__$"]
+            force_inspection: true # attrs writes the constructors, so they are not in the source
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
