@@ -154,6 +154,7 @@ class Rivalry(ns.Model):
         yield ns.Table("reversals", trials)
         figure, ax = ns.plots.subplots(size=(8, 3))
         ns.plots.traces(results["response"][0], by=trials.item[:2], ylabel="response", ax=ax)
+        ax.set_ylim(-1, 1.4)  # room for the legend
         yield ns.Figure("own_parts", figure)
 
 
