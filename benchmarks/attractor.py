@@ -39,12 +39,12 @@ def weights_of(sim: ns.Simulator) -> np.ndarray:
 
 
 def delta_numpy(passes: int) -> Any:
-    w = np.zeros((300, 200), np.float32)
+    w, ones = np.zeros((300, 200), np.float32), np.ones(30, np.float32)
     places = (np.arange(10, 30) * 200 + selves).astype(np.intp)
     for _ in range(EPOCHS * passes):
         for on, diagonal, target in zip(senders, places, meanings, strict=True):
             rows = w.take(on, axis=0)
-            rows += RATE * (target - rows.sum(axis=0))
+            rows += RATE * (target - ones @ rows)
             rows.put(diagonal, 0)
             w[on] = rows
     return w
@@ -64,9 +64,8 @@ def delta_torch(passes: int) -> Any:
 
 def delta_step(w: Any, row: Any) -> Any:
     on, target = row
-    rows = w.at[on].get(mode="promise_in_bounds")
-    rows = jnp.where(on[:, None] - 100 == jnp.arange(200), 0, rows + RATE * (target - rows.sum(0)))
-    return w.at[on].set(rows, unique_indices=True, mode="promise_in_bounds")
+    error = RATE * (target - jnp.ones(30) @ w[on])  # XLA's product is faster than its sum
+    return w.at[on].add(jnp.where(on[:, None] - 100 == jnp.arange(200), 0, error))
 
 
 delta_compiled, patterns = repeat_compiled(delta_step), (jnp.array(senders), jnp.array(meanings))
@@ -77,7 +76,8 @@ def delta_jax(passes: int) -> Any:
 
 
 # Settling. Each version has its own random numbers, so they agree on the mean curve of units on.
-trained = train(16)
+trained = train(4)
+trained["form->meaning"].scale(2)  # so that a form alone passes the threshold
 columns = np.ascontiguousarray(weights_of(trained).T)
 TRIALS = WORDS * REPEATS
 onset = np.hstack([np.repeat(forms, REPEATS, axis=0), np.zeros((TRIALS, 200), np.float32)])

@@ -40,6 +40,8 @@ def as_initial(value: Any) -> Any:
     """A distribution as it is; numbers as a private array."""
     if hasattr(value, "draw"):
         return value
+    if isinstance(value, list | tuple) and len({np.shape(row) for row in value}) > 1:
+        raise NeurosimError("The rows of the initial weights differ in length.")
     if np.asarray(value).dtype.kind not in "biuf":
         raise NeurosimError(
             f"Initial weights must be numbers, ns.Uniform or ns.Normal, not {value!r}."

@@ -225,6 +225,8 @@ def settled(tolerance: float = 0.0) -> Measure:
 
     Where a tick updates only some units, it holds when no unit would move, without noise.
     """
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < math.inf:
+        raise NeurosimError(f"settled: tolerance must be a number, at least 0, not {tolerance!r}.")
     return Settled(f"settled({tolerance})", 1, None, float(tolerance))
 
 

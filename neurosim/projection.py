@@ -69,7 +69,9 @@ class Projection:
                 self._refuse(f"layer {layer.name!r} has no unit, so it cannot receive input")
         if self.one_to_one and self.sender.size != self.receiver.size:
             self._refuse(f"one_to_one needs layers of one size, not {self.shape}")
-        if self.limits[0] > self.limits[1]:
+        if np.shape(self.bounds) != (2,) or np.asarray(self.bounds).dtype.kind not in "iuf":
+            self._refuse(f"bounds must be (lowest, highest), not {self.bounds!r}")
+        if not self.limits[0] <= self.limits[1]:
             self._refuse(f"no weight can obey bounds={self.bounds} and sign={self.sign}")
         if self.mask is not None:
             self._require_shape("mask", self.mask)

@@ -51,6 +51,7 @@ class ContrastiveHebbian(Learner):
     rate: float = rate_field()
 
     def trial(self, run: Trial) -> None:
+        run.require_targets()
         minus = run.settle(clamp=run.inputs)
         run.compare(SquaredError())
         plus = run.settle(clamp=run.inputs + run.targets)
@@ -67,6 +68,7 @@ class Boltzmann(Learner):
     samples: int = attrs.field(default=1, validator=whole(1))
 
     def trial(self, run: Trial) -> None:
+        run.require_targets()
         for clamp, sign in ((run.inputs + run.targets, 1), (run.inputs, -1)):
             for _ in run.ticks(clamp):
                 with run.last(self.samples) as sampled:

@@ -56,8 +56,7 @@ class Backprop(Learner):
     )
 
     def trial(self, run: Trial) -> None:
-        if not list(run.targets):
-            raise NeurosimError("Backprop needs targets, and these examples have none.")
+        run.require_targets()
         at_each_tick = self.depth is not None or self.update_every == "tick"
         for _ in run.ticks():
             if run.compare(self.loss) and at_each_tick:

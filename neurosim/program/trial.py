@@ -157,11 +157,12 @@ class Trial:
             circuit.arena.cell("error", 0, np.float64),
         )
         importance = self._changes.importance or circuit.signal("equal importance", 1, 1.0)
+        radius = fields["radius"] if loss.radius else None
         for layer in circuit.roles.scored:
             values, state = self._reading.quantity(layer, of), circuit.layers[layer]
             error = circuit.signal(circuit.unique(f"compared/{layer.name}"), layer.size)
             self._tape.emit(
-                compare, error, total, agent, values, state.target, fields["radius"], importance,
+                compare, error, total, agent, values, state.target, radius, importance,
                 clock.tick, clock.grace, then=self._complaint(loss, layer, of, values),
             )  # fmt: skip
             errors[layer] = Stored(f"{layer.name}.error", layer.size, layer.names, error)
@@ -221,6 +222,12 @@ class Trial:
         back.run(self._ticks, clock.age if crosses_trials else clock.elapsed)
         self._reached = (self._reached or set()) | back.reached
 
+    def require_targets(self) -> None:
+        """Refuse examples that have no targets."""
+        if not list(self.targets):
+            name = type(self._changes.learner).__name__
+            raise NeurosimError(f"{name} needs targets, and these examples have none.")
+
     def require_reached(self) -> None:
         """Refuse a backward pass too shallow to reach weights that bear on a target."""
         for projection in self.plastic if self._reached is not None else ():
@@ -258,7 +265,7 @@ class Trial:
 
 
 def compare(
-    error: Array, total: Cell, loss: Any, values: Array, targets: Array, radius: Cell,
+    error: Array, total: Cell, loss: Any, values: Array, targets: Array, radius: Any,
     importance: Array, tick: Cell, grace: Cell,
 ) -> bool:  # fmt: skip
     """Answers whether the error has stopped being finite."""
@@ -268,8 +275,9 @@ def compare(
         for j in lanes(error):
             value, target = values[r, j], targets[r, j]
             scored = (np.int32(j) < size) & (not math.isnan(target))
-            scored &= not abs(value - target) < radius[0]
-            target = min(max(value, target - radius[0]), target + radius[0])
+            if radius is not None:
+                scored &= not abs(value - target) < radius[0]
+                target = min(max(value, target - radius[0]), target + radius[0])
             cost, direction = loss.do_error(value, target), loss.do_gradient(value, target)
             running = accumulate(running, np.float32(cost) if scored else zero)
             error[r, j] = np.float32(direction) if scored else zero

@@ -17,6 +17,8 @@ from neurosim.network import Network
 from neurosim.noise import Noise
 from neurosim.program.controls import catalogue, check_setting
 
+MOST_TICKS = 10**12  # in one event
+
 
 @attrs.frozen(eq=False)
 class Source:
@@ -218,6 +220,8 @@ class Resolver:
         source = self._numbers(value, what)
         for bad in source.table[(source.table < 0) | (source.table % 1 != 0)][:1]:
             raise NeurosimError(f"{what} must be a whole number, at least 0, not {bad:g}.")
+        if source.table.max() > MOST_TICKS:
+            raise NeurosimError(f"{what} is {source.table.max():g}; the limit is {MOST_TICKS:g}.")
         return attrs.evolve(source, table=source.table.astype(np.int64))
 
     def _setting(self, name: str, value: Any, where: str) -> Source:

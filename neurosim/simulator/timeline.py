@@ -63,6 +63,10 @@ class Timeline:
             _ticks_by_item(stage, plan[2]) for stage, plan in zip(self.stages, plans, strict=True)
         ]
         self.most_ticks = int(np.sum(lengths, axis=0).max())
+        if circuit.purpose == "train" and not self.most_ticks:
+            raise NeurosimError(
+                "The trials have no ticks, so nothing would run to be learned from."
+            )
         self.has_empty_events = any(
             ticks.table.min() == 0 and (index or ticks.table.any())
             for index, (_, _, ticks) in enumerate(plans)
@@ -122,6 +126,8 @@ class Timeline:
             self.circuit.one_at_a_time()
         if stage.targets and 0 < (stage.ticks or ticks).table.max() <= stage.grace.table.min():
             raise NeurosimError(f"Event {stage.name!r} has targets, but is all grace.")
+        if anything_free and stage.min_ticks.table.min() > ticks.table.max():
+            raise NeurosimError(f"Event {stage.name!r} has more min_ticks than ticks.")
         fewest = int(ticks.table.min())
         if stage.until is not None:
             fewest = min(fewest, max(1, int(stage.min_ticks.table.min())))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -75,6 +76,8 @@ class Training(Run):
         super().__init__(sim, examples, **options)
         require_whole("epochs", epochs)
         require_whole("test_every", test_every, 1)
+        if not isinstance(criterion, Real | None):
+            raise NeurosimError(f"criterion must be a number, not {criterion!r}.")
         if order not in ("shuffled", "ordered"):
             raise unknown("order", order, ("shuffled", "ordered"))
         learners = learners if isinstance(learners, Sequence) else [learners]
