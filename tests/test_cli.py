@@ -115,6 +115,15 @@ def test_a_diverging_run_says_so_once(toy):
     assert not list(Path().glob("results/*/*.csv"))
 
 
+def test_a_failure_is_shown_as_it_happens_and_the_rest_are_reported(toy, monkeypatch):
+    monkeypatch.setattr("neurosim.cli.progress.PATIENCE", -1)
+    edit(toy, "def run(self, sim):", "def run(self, sim):\n        assert sim.participant, 'boom'")
+    result = neurosim("run toy.py --workers 1")
+    assert result.exit_code == 1 and "claims held" in result.stdout
+    assert "Participant 0 failed; the others go on. AssertionError: boom" in result.stderr
+    assert "Error: 1 of 3 participants failed" in result.stderr
+
+
 def test_describe_and_list():
     shown = neurosim("describe toy.py --set epochs=77").stdout
     for text in ("learns four words", "The learning rate.", "77", "form->meaning", "4 x 5"):

@@ -138,6 +138,19 @@ def test_bad_results_are_refused(returned, message):
         ns.run_study(returning(lambda sim: returned))
 
 
+def test_returned_results_keep_what_their_table_cannot_hold():
+    def run(sim):
+        sim = ns.Simulator(Toy().network(), 0, sim.participant)
+        meaning = sim.network.layers["meaning"]
+        record = {"all": ns.Value(meaning), "mean": ns.Value(meaning, pool="item")}
+        return {"words": sim.test(ns.Examples({"form": np.eye(4)}), record=record)}
+
+    study = ns.run_study(returning(run), 2)
+    assert set(study.results) == {"words", "words.all", "words.mean"}
+    assert study["words.all"].shape == (2, 4, 5)
+    np.testing.assert_allclose(study["words.mean"]["mean"], study["words.all"].ravel())
+
+
 def test_the_global_generator_is_refused():
     with pytest.raises(ns.StudyError, match=r"sim\.rng"):
         ns.run_study(returning(lambda sim: {"x": np.random.random()}), 2)
@@ -155,7 +168,7 @@ def test_one_failure_costs_nobody_else(tmp_path, monkeypatch):
     assert 'raise ZeroDivisionError("unlucky")' in str(caught.value)
     assert caught.value.partial.participants == [0, 2]
     assert (tmp_path / "number.csv").read_text() == "participant,number\n0,0\n2,2\n"
-    assert json.loads((tmp_path / "run.json").read_text())["failed"] == [1]
+    assert json.loads((tmp_path / "run.json").read_text())["failed"].keys() == {"1"}
     monkeypatch.delenv("TOY_FAILS")
     assert list(ns.run_study(returning(run), 3, out=tmp_path)["ran"]) == [1, 0, 1]
 

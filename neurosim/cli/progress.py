@@ -14,7 +14,9 @@ from rich.console import Console
 
 from neurosim.cli import stop
 from neurosim.errors import NeurosimError
+from neurosim.study.reporting import literal
 
+PATIENCE = 5  # seconds for which news of a failure waits, since the end of the run gives it too
 LOG_EVERY = 10  # seconds between lines of progress, where there is no terminal to draw a bar on
 
 
@@ -23,7 +25,7 @@ def say(text: str) -> None:
 
 
 class Display(logging.Handler):
-    """A progress bar, and a notice if anything has to be compiled."""
+    """A progress bar, and notices of compiling and of failures."""
 
     def __init__(self) -> None:
         super().__init__(logging.INFO)
@@ -41,12 +43,15 @@ class Display(logging.Handler):
         self.task = self.bar.add_task("starting", total=None)
         self.logged: float | None = None
         self.has_compiled = False
+        self.failures: list[logging.LogRecord] = []
 
     def hide(self) -> None:
         self.bar.live.stop()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.has_compiled:
+        if record.name == "neurosim.study":
+            self.failures.append(record)
+        elif record.name == "neurosim.compiling" and not self.has_compiled:
             self.has_compiled = True
             self.bar.console.print("Compiling for the first time; later runs start at once.")
 
@@ -58,6 +63,8 @@ class Display(logging.Handler):
                 self.bar.console.print("Every participant had already finished; reporting again.")
             elif done:
                 self.bar.console.print(f"Carrying on: {status} had finished.", highlight=False)
+        if self.failures and done < total and time.time() - self.failures[0].created > PATIENCE:
+            self.bar.console.print(literal(self.failures.pop(0).getMessage()), soft_wrap=True)
         if done == total:
             status += "; reporting"
         elif runs and total <= 20:  # with so few, the count alone would seem stuck
@@ -71,7 +78,7 @@ class Display(logging.Handler):
 @contextmanager
 def running(out: Path, cluster: str | None) -> Iterator[dict[str, Any]]:
     """The `progress` and `executor` of a study or a sweep."""
-    display, log = Display(), logging.getLogger("neurosim.compiling")
+    display, log = Display(), logging.getLogger("neurosim")
 
     def interrupt(*_: Any) -> None:  # safe at any moment, for every file is replaced whole
         display.hide()

@@ -46,7 +46,7 @@ def record_of(model: Model, seed: int, participants: int) -> dict[str, Any]:
         "code": code_digests(model),
         "data": data_digests(model),
         "finished": False,
-        "failed": [],
+        "failed": {},
         "files": [],
     }
 

@@ -44,24 +44,37 @@ def encode(returned: Any) -> bytes:
             f"{{'words': results.trials}}, not {type(returned).__name__}."
         )
     tables, arrays = {}, {}
-    for name, value in returned.items():
+    named = [each for name, value in returned.items() for each in _unfold(name, value)]
+    for name, value in named:
         require_name(name, "A result of run()")
-        if isinstance(value, Results):
-            value = (
-                value.epochs if isinstance(value, History) and not value.arrays else value.trials
-            )
         if isinstance(value, pd.Series):
             value = value.to_frame(name if value.name is None else value.name)
         if isinstance(value, pd.DataFrame):
             tables[name] = _describe_table(name, flatten(value))
         else:
             arrays[f"array/{name}"] = _as_array(name, value)
-    if len({name.casefold() for name in returned}) < len(returned):
-        raise NeurosimError(f"Two results of run() differ only in case: {', '.join(returned)}.")
+    if len({name.casefold() for name, _ in named}) < len(named):
+        names = ", ".join(name for name, _ in named)
+        raise NeurosimError(f"Two results of run() have one name, or differ only in case: {names}.")
     text = json.dumps(tables, default=_as_json).encode()
     file = io.BytesIO()
     np.savez(file, **{TABLES: np.frombuffer(text, np.uint8)}, **arrays)  # type: ignore[arg-type]
     return file.getvalue()
+
+
+def _unfold(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """A run's results become its table, and NAME.MONITOR for each that the table cannot hold."""
+    if not isinstance(value, Results):
+        yield name, value
+        return
+    yield name, value.epochs if isinstance(value, History) else value.trials
+    if isinstance(value, History) and len(value.listing):
+        yield f"{name}.trials", value.trials
+    for key, monitor in value.monitors.items():
+        if monitor.pool is not None:
+            yield f"{name}.{key}", value.pooled(key)
+        elif value[key].ndim > 1 and key not in value.trials and not monitor.to:
+            yield f"{name}.{key}", value[key]
 
 
 def flatten(frame: pd.DataFrame) -> pd.DataFrame:

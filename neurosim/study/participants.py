@@ -1,6 +1,7 @@
 """Running many participants, on threads or on any executor."""
 
 import itertools
+import logging
 import os
 import pickle
 import queue
@@ -35,6 +36,8 @@ AHEAD, BYTES_AHEAD = 500, 2**29  # the most that an executor is handed at once
 SWITCH_INTERVAL = 0.0002  # seconds that a thread back from compiled code waits for the GIL
 # Told, ten times a second: participants finished, participants in all, and the runs in progress.
 Progress: TypeAlias = Callable[[int, int, Sequence[Run]], object]
+
+log = logging.getLogger("neurosim.study")
 
 
 @attrs.define(eq=False, slots=False)
@@ -172,6 +175,8 @@ def _keep(group: Group, participant: int, future: Future[Any]) -> None:
     except Exception as error:  # its worker died, or was lost
         outcome = f"{type(error).__name__}: {error}"
     if isinstance(outcome, str):
+        if not group.failures:
+            log.warning("Participant %d failed; the others go on. %s", participant, outcome)
         group.failures[participant] = outcome
     else:
         group.store[participant] = outcome

@@ -120,9 +120,10 @@ def collect(group: Group) -> Study:
     """Stack a group's results, and write them if it has a folder."""
     finished = [k for k in range(group.size) if k not in group.failures]
     results = outcomes.stack(((k, group.store[k]) for k in finished), len(finished))
+    failures = dict(sorted(group.failures.items()))
     if isinstance(folder := group.store, Folder):
         folder.clear_outputs()
-        folder.note(failed=sorted(group.failures), finished=False)
+        folder.note(failed=failures, finished=False)
         for name, value in results.items():
             if (table := as_table(name, value, finished)) is not None:
                 folder.write(name, table)
@@ -130,7 +131,7 @@ def collect(group: Group) -> Study:
                 with folder.output(f"{name}.npy") as draft:
                     np.save(draft, value)
         folder.note(finished=not group.failures)
-    return Study(group.model, group.seed, finished, results, dict(sorted(group.failures.items())))
+    return Study(group.model, group.seed, finished, results, failures)
 
 
 def as_table(name: str, value: Any, participants: list[int]) -> pd.DataFrame | None:

@@ -10,7 +10,7 @@ from neurosim.errors import NeurosimError, unknown
 from neurosim.simulator.results import Results
 
 LISTING = ("participant", "item", "repeat", "epoch")
-STATISTICS = ("measure", "mean", "sd", "se", "low", "high", "participants", "trials", "timeouts")
+STATISTICS = ("measure", "mean", "low", "high", "sd", "se", "participants", "trials", "timeouts")
 
 
 def summarise(
@@ -32,15 +32,16 @@ def summarise(
         confidence: The coverage of the interval, which is Student's t over participants.
 
     Returns:
-        The conditions, `measure`, then `mean`, `sd`, `se`, `low` and `high` over the participants'
-            means; `participants`, how many have a mean; `trials`, all of the condition's; and
-            `timeouts`, those flagged in the column MEASURE_timeout.
+        The conditions; `measure`, if given a list; `mean`, `low`, `high`, `sd` and `se` over the
+            participants' means; `participants`, how many have a mean; `trials`, all of the
+            condition's; and `timeouts`, those flagged in the column MEASURE_timeout.
     """
     from scipy.special import stdtrit  # slow to import
 
     frame = trials.trials if isinstance(trials, Results) else trials
     if not isinstance(frame, pd.DataFrame):
         raise NeurosimError(f"Expected a table of trials, not {type(frame).__name__}.")
+    is_single = isinstance(measures, str)
     measures, by = ([each] if isinstance(each, str) else list(each) for each in (measures, by))
     for name in ("participant", *measures, *by):
         if name not in frame.columns:
@@ -67,13 +68,13 @@ def summarise(
         mean, count, se = means.mean(), means.count(), means.sem()
         margin = se * stdtrit(count - 1, (1 + confidence) / 2)
         counts = timeouts.astype(int).groupby(conditions)
-        columns = (name, mean, means.std(), se, mean - margin, mean + margin, count)
+        columns = (name, mean, mean - margin, mean + margin, means.std(), se, count)
         summaries.append(
             labels.assign(
                 **dict(zip(STATISTICS, (*columns, counts.size(), counts.sum()), strict=True))
             )
         )
-    return pd.concat(summaries, ignore_index=True)
+    return pd.concat(summaries, ignore_index=True).drop(columns=["measure"] * is_single)
 
 
 def _numbers(column: pd.Series) -> pd.Series:
