@@ -1,13 +1,12 @@
 """Stepping through a run from Python. Each command of the prompt is a method here."""
 
-import copy
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from neurosim.console import travel, views
-from neurosim.console.drawing import WIDTH, View, number, table, text, unit_names
+from neurosim.console.drawing import WIDTH, View, table, text, unit_names
 from neurosim.console.edits import Change, Editor, name_in, select_weights
 from neurosim.console.expressions import parse, select_units
 from neurosim.console.nearest import Vocabulary
@@ -26,10 +25,6 @@ if TYPE_CHECKING:
     from neurosim.simulator.simulator import Simulator
 
 LEVELS = {"tick": STEP, "event": EVENT, "trial": TRIAL, "epoch": EPOCH}
-STOPS = {
-    "onset": "at an event's onset", "tick": "after a tick", "trial": "at the end of a trial",
-    "epoch": "at the end of an epoch",
-}  # fmt: skip
 OUTCOMES = {"interrupt": "Interrupted.", "end": "The run has ended."}
 
 
@@ -254,27 +249,7 @@ class Debugger:
 
     def where(self) -> View:
         """The participant, epoch, item with its labels, event and tick."""
-        run, at, clock = self.run, self.position, self.run.circuit.clock
-        item, beside = run.items.values[self.stepper.row, 0], int(clock.live[0]) - 1
-        trial = f"{at['trial']:,} of {len(run.trials):,}" + f", beside {beside} more" * (beside > 0)
-        event = f"{at['event']} of {travel.count_events(self.stepper)}"
-        rows = [
-            ("run", f"{run.purpose}, {STOPS[at['moment']]}"),
-            ("participant", f"{self.sim.participant}, seed {self.sim.seed}"),
-            ("epoch", f"{at['epoch']}" + " finished before this test" * (run.purpose == "test")),
-            ("trial", trial),
-            ("item", f"{at['item']}, repeat {at['repeat']}"),
-            *((f"  {k}", v[item]) for k, v in run.examples.labels.items() if not np.ndim(v[item])),
-            ("event", f"{event}, {run.stages[clock.stage[0]].name!r}"),
-            (
-                "tick",
-                f"{at['tick']} of the trial; {clock.tick[0]} of {clock.limit[0]} in the event",
-            ),
-        ]
-        if run.purpose == "train" and at["epoch"] > vars(run)["first_epoch"] + 1:
-            error = vars(run)["errors"][at["epoch"] - vars(run)["first_epoch"] - 2]
-            rows.append(("last epoch's error", number(error)))
-        return View(table(["", ""], rows))
+        return travel.where(self.stepper)
 
     def set(self, target: Any, value: Any) -> View:
         """Change units' state, weights or a parameter, once: `set("hidden[3]", 1)`."""
@@ -303,19 +278,7 @@ class Debugger:
 
     def results(self) -> Results:
         """What the whole run gives, with any edits. The debugger stays where it is."""
-        point = self.stepper.point
-        try:
-            if self.stepper.seek(POINT, NEVER) == "interrupt":
-                raise KeyboardInterrupt
-            results = self.run.results()
-            # Later moves write to the same arrays, so these results get their own.
-            shared = [results.examples, results.monitors, results.origin]
-            kept = {id(each): each for each in shared} | (
-                {id(results.origin): None} if self.stepper.edits else {}
-            )
-            return copy.deepcopy(results, kept)
-        finally:
-            self.stepper.seek(POINT, point)
+        return self.stepper.results()
 
     def do(self, command: str) -> View:
         """Carry out one line as typed at the prompt."""

@@ -1,5 +1,6 @@
 """Moving a run forward and back. Going back restores a snapshot and runs forward from it."""
 
+import copy
 import signal
 import threading
 import time
@@ -25,6 +26,7 @@ from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError
 from neurosim.layer import Context
 from neurosim.measures import Measure
+from neurosim.simulator.results import Results
 from neurosim.simulator.run import Run
 
 Outcome: TypeAlias = Literal["goal", "breakpoint", "interrupt", "end"]
@@ -57,12 +59,13 @@ class Stepper:
         self._make_holds()
         self.probe, self.snapshots = Probe(run), Snapshots(run)
         self.place, self.breakpoints = self.probe.place, self.probe.breakpoints
-        self._tests, self._furthest = getattr(run, "tests", {}), 0
         self._interrupted = False
         run.probes.append(self.probe)
         run.writes_files = False
         self._build()
         self.place[REVISION] = run.circuit.clock.revision[0]
+        run.begin()
+        self._tests, self._furthest = getattr(run, "tests", {}), 0
         self._advance({POINT: 1})
 
     @property
@@ -138,6 +141,22 @@ class Stepper:
         with self.visiting(min(edit.point, present)):
             return edit
 
+    def results(self) -> Results:
+        """Run to the end for them, and come back."""
+        point = self.point
+        try:
+            if self.seek(POINT, NEVER) == "interrupt":
+                raise KeyboardInterrupt
+            results = self.run.results()
+            # Later moves write to the same arrays, so these results get their own.
+            shared = [results.examples, results.monitors, results.origin]
+            kept = {id(each): each for each in shared} | (
+                {id(results.origin): None} if self.edits else {}
+            )
+            return copy.deepcopy(results, kept)
+        finally:
+            self.seek(POINT, point)
+
     def complete(self) -> None:
         """Run to the very end, after which there is no going back."""
         if self.seek(POINT, NEVER) == "interrupt":
@@ -178,8 +197,9 @@ class Stepper:
             self.on_progress()
 
     def _run_a_while(self) -> None:
-        if self._tests:  # scores that have been taken once are not taken again
-            vars(self.run)["tests"] = {} if self.point < self._furthest else self._tests
+        if self._tests:  # a score is not taken again, unless taking it changes the simulator
+            is_muted = self.point < self._furthest and self.run.origin
+            vars(self.run)["tests"] = {} if is_muted else self._tests
         started = time.perf_counter()
         try:
             self.run.advance()

@@ -4,11 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.console.drawing import View, number, table
 from neurosim.console.probing import ENDED, EPOCH, EVENT, PHASE, POINT, STEP, TRIAL
 from neurosim.console.stepper import Outcome, Stepper
 from neurosim.errors import NeurosimError, unknown
 from neurosim.parameters import require_whole
 from neurosim.simulator.run import Run
+
+STOPS = {
+    "onset": "at an event's onset", "tick": "after a tick", "trial": "at the end of a trial",
+    "epoch": "at the end of an epoch",
+}  # fmt: skip
 
 
 def position(stepper: Stepper) -> dict[str, Any]:
@@ -50,6 +56,30 @@ def describe(stepper: Stepper) -> tuple[str, str]:
     ending = {"trial": " (end of trial)", "onset": " (onset)" * (at["event"] > 1), "tick": ""}
     tick = f"tick {at['tick']}{ending[at['moment']]}"
     return trial, ", ".join([*parts, tick])
+
+
+def where(stepper: Stepper) -> View:
+    run, at, clock = stepper.run, position(stepper), stepper.run.circuit.clock
+    item, beside = run.items.values[stepper.row, 0], int(clock.live[0]) - 1
+    trial = f"{at['trial']:,} of {len(run.trials):,}" + f", beside {beside} more" * (beside > 0)
+    event = f"{at['event']} of {count_events(stepper)}"
+    rows = [
+        ("run", f"{run.purpose}, {STOPS[at['moment']]}"),
+        ("participant", f"{run.sim.participant}, seed {run.sim.seed}"),
+        ("epoch", f"{at['epoch']}" + " finished before this test" * (run.purpose == "test")),
+        ("trial", trial),
+        ("item", f"{at['item']}, repeat {at['repeat']}"),
+        *((f"  {k}", v[item]) for k, v in run.examples.labels.items() if not np.ndim(v[item])),
+        ("event", f"{event}, {run.stages[clock.stage[0]].name!r}"),
+        (
+            "tick",
+            f"{at['tick']} of the trial; {clock.tick[0]} of {clock.limit[0]} in the event",
+        ),
+    ]
+    if run.purpose == "train" and at["epoch"] > vars(run)["first_epoch"] + 1:
+        error = vars(run)["errors"][at["epoch"] - vars(run)["first_epoch"] - 2]
+        rows.append(("last epoch's error", number(error)))
+    return View(table(["", ""], rows))
 
 
 def trials_of(run: Run, item: Any, repeat: int | None = None) -> list[int]:
@@ -108,12 +138,12 @@ def _go(
     this_trial = {ENDED: int(place[TRIAL])}
     if event is not None:
         names = [stage.name for stage in run.stages]
-        number = names.index(event) + 1 if event in names else event
-        if not isinstance(number, int):
+        nth = names.index(event) + 1 if event in names else event
+        if not isinstance(nth, int):
             raise _NoSuchPlace(str(unknown("event", event, names)))
-        if not 1 <= number <= count_events(stepper):
+        if not 1 <= nth <= count_events(stepper):
             raise _NoSuchPlace(f"This trial has events 1 to {count_events(stepper)}.")
-        outcome = stepper.seek(EVENT, int(place[EVENT]) - position(stepper)["event"] + number)
+        outcome = stepper.seek(EVENT, int(place[EVENT]) - position(stepper)["event"] + nth)
     if tick is not None and outcome == "goal":
         origin = int(place[STEP]) - (0 if event is not None else int(clock.elapsed[0]))
         if tick or event is None:

@@ -2,7 +2,7 @@
 
 import copy
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +45,15 @@ class Origin:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # results travel between processes without their simulator
+
+
+def score_watchfully(run: "Run", score: Callable[[], float]) -> float:
+    """A replay takes no scores, so there can be none if taking one changes the simulator."""
+    before = _checksums(run.sim.arena.arrays)
+    value = score()
+    if before != _checksums(run.sim.arena.arrays):
+        run.origin = None
+    return value
 
 
 def _checksums(arrays: Mapping[str, Array]) -> dict[str, int]:

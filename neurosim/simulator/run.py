@@ -21,7 +21,7 @@ from neurosim.parameters import require_whole
 from neurosim.program.circuit import Circuit, OneAtATime, Roles
 from neurosim.simulator import ordering
 from neurosim.simulator.keeping import FileKeeper, Keeper, PoolKeeper, keeper_for
-from neurosim.simulator.origin import Origin
+from neurosim.simulator.origin import Origin, score_watchfully
 from neurosim.simulator.recording import Recorder
 from neurosim.simulator.results import Results
 from neurosim.simulator.stages import Resolver
@@ -253,6 +253,8 @@ class Run:
             if keeper.path and keeper.path in [each.path for each in files[:index]]:
                 raise NeurosimError(f"Two monitors would both write {keeper.path}.")
         self.begun, self.origin = True, Origin(self)
+        for name, score in (tests := getattr(self, "tests", {})).items():
+            tests[name] = partial(score_watchfully, self, score)
 
     @property
     def finished(self) -> bool:
