@@ -16,7 +16,7 @@ CORNERS = list(product(("front", "back"), ("upper", "lower"), ("left", "right"))
 UNITS = list(product("AB", CORNERS))
 STRENGTH = 0.4
 BIAS = 0.5 * STRENGTH
-BEST = 6.4  # the goodness of one whole cube
+WHOLE = 6.35  # only one whole cube, at 6.4, has more goodness than this
 
 
 def constraint(one, other):
@@ -56,10 +56,14 @@ class Necker(ns.Model):
         results = sim.test(ticks=self.updates, repeats=self.runs, record=record)
         return {"goodness": goodness(results["states"]), "first": results["states"][0]}
 
+    def scores(self, results):
+        ends = results["goodness"][..., -1]
+        return {"whole": np.mean(ends > WHOLE), "goodness": ends.mean()}
+
     def report(self, results):
         courses = np.concatenate(results["goodness"])  # runs x updates
-        whole = courses[:, -1] > BEST - 0.05
-        share, mean = whole.mean(), courses[:, -1].mean()
+        whole = courses[:, -1] > WHOLE
+        share, mean = self.scores(results).values()
         yield f"{share:.1%} of runs end on one whole cube, and the mean goodness is {mean:.3f}."
         if expected := {0: 0.675, 0.5: 0.0686}.get(self.temperature):
             # The Handbook's share is itself a sample, of 1000 runs; that at 0.5 is exact.

@@ -39,10 +39,14 @@ class Xor(ns.Model):
         results = sim.test(patterns, record={"answer": ns.Value(sim.network.layers["answer"])})
         return {"epochs": history.epochs, "trials": results.trials}
 
+    def scores(self, results):
+        return {"epochs": results["epochs"].epoch.max()}
+
     def report(self, results):
         yield ns.Table("answers", results["trials"])
-        ours, theirs = results["epochs"].epoch.max(), HANDBOOK[self.update_every]
-        yield ns.Claim("The criterion is met at the Handbook's epoch", ours == theirs, ours, theirs)
+        if theirs := HANDBOOK.get(self.update_every):
+            ours = self.scores(results)["epochs"]
+            yield ns.Claim("Training stops at the Handbook's epoch", ours == theirs, ours, theirs)
 
         figure, (left, right) = ns.plots.subplots(1, 2)
         ns.plots.architecture(self.network(), ax=left)
