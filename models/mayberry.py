@@ -5,6 +5,10 @@ between "tossed a baseball" and "hosted a dance" within one sentence. To give it
 
     neurosim run mayberry --set sentence="the coach threw the ball in the ballroom for the vips"
 
+The paper gives no order for its sentences. Here they are shuffled, but in the last 45 epochs the
+two readings take turns. That is our choice: with a plain shuffle (--set alternate=false), the last
+few sentences pull every sense their way, and the sense error is larger and far more variable.
+
 Mayberry, M. R., & Miikkulainen, R. (1994). Lexical disambiguation based on distributed
 representations of context frequency. Proceedings of the 16th Annual Conference of the Cognitive
 Science Society.
@@ -150,7 +154,7 @@ class Mayberry(ns.Model):
     epochs: int = ns.parameter(200, "Passes through the 3000 sentences.")
     bias: bool = ns.parameter(False, "Whether units have biases. The paper does not say.")
     alternate: bool = ns.parameter(
-        False, "After epoch 155, let the two readings take turns. The paper gives no order."
+        True, "After epoch 155, let the two readings take turns. The paper gives no order."
     )
     sentence: str = ns.parameter(
         FIGURES["fig2"],
@@ -205,6 +209,12 @@ class Mayberry(ns.Model):
         return {"unit_error": results["unit_error"].mean(), "sense_error": error.mean()}
 
     def report(self, results: Mapping[str, Any]) -> Iterator[Any]:
+        if self.alternate:
+            yield (
+                "After epoch 155 the two readings take turns: our choice, as the paper gives no "
+                "order. With a plain shuffle, two runs in four missed the sense error of 0.018:\n"
+                "  neurosim run mayberry --set alternate=false"
+            )
         senses, parses = results["senses"], results["parse"]
         error = abs(senses.sense - senses.theory)
         by_voice, unit_error = error.groupby(senses.voice).mean(), results["unit_error"].mean()

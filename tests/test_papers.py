@@ -99,8 +99,7 @@ def test_mayberrys_corpus_and_theory_match_the_closed_form():
 
 
 def test_one_full_mayberry_network_follows_the_corpus_and_flips_twice():
-    # With a plain shuffle one network's sense error is a lottery: see docs/mayberry.md.
-    study = ns.run_study(mayberry.Mayberry(alternate=True), 1, workers=1)
+    study = ns.run_study(mayberry.Mayberry(), 1, workers=1)
     senses = study["senses"]
     assert list(senses) == ["participant", "item", "voice", "position", "word", "sense", "theory"]
     assert study["unit_error"][0] <= 0.025
