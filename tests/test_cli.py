@@ -166,6 +166,12 @@ def test_after_kill_and_ctrl_c_the_same_command_ends_with_identical_tables(toy):
     assert not Path("out/checkpoints").exists()
 
 
+def test_a_malformed_cluster_address_is_refused():
+    pytest.importorskip("distributed")
+    result = neurosim("run toy.py --cluster nonsense://")
+    assert result.exit_code == 1 and "No Dask scheduler answers at nonsense://" in result.stderr
+
+
 def test_a_process_pool_gives_the_same_files():
     ns.run_study("toy.py", out="threads")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:

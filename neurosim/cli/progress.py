@@ -104,11 +104,13 @@ def _executor(address: str | None) -> Iterator[Executor | None]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise NeurosimError(
             "--cluster needs Dask. In neurosim's folder, run: pip install '.[dask]'"
         ) from None
     try:
+        get_address_host_port(address)  # given a malformed one, a Client is slow to give up
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise NeurosimError(f"No Dask scheduler answers at {address}: {error}") from None
