@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 import neurosim as ns
-from neurosim.engine.random import Rng, key_of, mix
+from neurosim.engine.random import Draws, Rng, key_for, key_of, mix
 
 NUDGE = 1e-6
 
@@ -125,10 +125,10 @@ class Reference:
         self.memory = defaultdict(dict)  # the optimiser's, by projection
         self.epoch, self.purpose, self.past = 0, "test", []
 
-    def key(self, moment, *site, event=None, tick=None):
-        key = key_of(*self.identity, self.purpose, *site) ^ moment.trial
-        event = moment.event if event is None else event
-        return mix(mix(key, event), moment.tick if tick is None else tick)
+    def key(self, moment, *site, event=None, tick=None, row=0):
+        site = key_of(*self.identity, self.purpose, *site)
+        event, tick = moment.event if event is None else event, moment.tick if tick is None else tick
+        return key_for(Draws(site, np.array([[moment.trial]]), [event], [tick]), 0, row)
 
     def is_on(self, noise):
         return noise is not None and noise.during in (self.purpose, "both")
@@ -159,8 +159,8 @@ class Reference:
     def matrix(self, weights, p, moment, noisy):
         if not (noisy and self.is_on(p.weight_noise)):
             return weights[p.name]
-        key = self.key(moment, p.name, "weights", event=0, tick=0)
-        rows = np.stack([draws(mix(key, i), p.shape[1]) for i in range(p.shape[0])], axis=1)
+        key = functools.partial(self.key, moment, p.name, "weights", event=0, tick=0)
+        rows = np.stack([draws(key(row=i), p.shape[1]) for i in range(p.shape[0])], axis=1)
         matrix = disturbed(p.weight_noise, weights[p.name], *rows) * self.connected[p.name]
         return np.triu(matrix) + np.triu(matrix, 1).swapaxes(-1, -2) if p.is_mirrored else matrix
 
@@ -175,8 +175,8 @@ class Reference:
                 matrix = matrix.swapaxes(-1, -2) if backwards else matrix
                 signals = self.sent(state, p.receiver if backwards else p.sender)[..., None]
                 if noisy and self.is_on(p.noise):
-                    key, size = self.key(moment, p.name, backwards, 0), matrix.shape[-2]
-                    each = np.stack([draws(mix(key, j), size) for j in range(layer.size)], axis=-1)
+                    keys = [self.key(moment, p.name, backwards, 0, row=j) for j in range(layer.size)]
+                    each = np.stack([draws(key, matrix.shape[-2]) for key in keys], axis=-1)
                     signals = disturbed(p.noise, signals, *each)
                 terms = signals * matrix
                 excitation = excitation + np.maximum(terms, 0).sum(-2)
@@ -243,7 +243,7 @@ class Reference:
                 units = [(layer, j) for layer in free for j in range(layer.size)]
                 place = (moment.tick - 1) % len(units)
                 if scheduler.order == "random":
-                    place = below(self.key(moment, "scheduler", 0), len(units))
+                    place = below(mix(self.key(moment, "scheduler", 0), 0), len(units))
                 elif scheduler.order == "permuted":
                     key = self.key(moment, "scheduler", 0, tick=moment.tick - place)
                     place = permutation(key, len(units))[place]
