@@ -11,12 +11,12 @@ import attrs
 import numpy as np
 
 import neurosim as ns
-from neurosim.engine.random import Draws, Rng, key_for, key_of, mix
+from neurosim.engine.random import PER_STEP, Draws, Rng, key_for, key_of, mix, offset
 
 NUDGE = 1e-6
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.cache
 def draws(key, size):
     """A uniform draw and a normal draw for each index; a part takes one or the other."""
     return np.array([(Rng(key, j).random(), Rng(key, j).normal()) for j in range(size)]).T
@@ -118,7 +118,11 @@ class Reference:
     """Follows a Simulator from its present weights. `held` gives lesions: NaN for a free unit."""
 
     def __init__(self, sim, held=None):
-        self.network, self.identity, self.held = sim.network, (sim.seed, sim.participant), held or {}
+        self.network, self.identity, self.held = (
+            sim.network,
+            (sim.seed, sim.participant),
+            held or {},
+        )
         self.layers, self.projections = sim.network.layers, sim.network.projections
         self.weights = {name: sim.weights(name).astype(float) for name in self.projections}
         self.connected = {name: sim[name].connected for name in self.projections}
@@ -127,7 +131,10 @@ class Reference:
 
     def key(self, moment, *site, event=None, tick=None, row=0):
         site = key_of(*self.identity, self.purpose, *site)
-        event, tick = moment.event if event is None else event, moment.tick if tick is None else tick
+        event, tick = (
+            moment.event if event is None else event,
+            moment.tick if tick is None else tick,
+        )
         return key_for(Draws(site, np.array([[moment.trial]]), [event], [tick]), 0, row)
 
     def is_on(self, noise):
@@ -175,7 +182,9 @@ class Reference:
                 matrix = matrix.swapaxes(-1, -2) if backwards else matrix
                 signals = self.sent(state, p.receiver if backwards else p.sender)[..., None]
                 if noisy and self.is_on(p.noise):
-                    keys = [self.key(moment, p.name, backwards, 0, row=j) for j in range(layer.size)]
+                    keys = [
+                        self.key(moment, p.name, backwards, 0, row=j) for j in range(layer.size)
+                    ]
                     each = np.stack([draws(key, matrix.shape[-2]) for key in keys], axis=-1)
                     signals = disturbed(p.noise, signals, *each)
                 terms = signals * matrix
@@ -263,14 +272,26 @@ class Reference:
         rows = len(events) if examples.lengths is None else examples.lengths[item]
         for row in range(rows):
             event, step = (events[row], 0) if len(events) > 1 else (events[0], row)
-            moment = Moment(trial, key_of(phase, event.name) ^ step, 0, False, False, {}, {}, {}, {})
+            moment = Moment(
+                trial,
+                offset(key_of(phase, event.name), step, PER_STEP),
+                0,
+                False,
+                False,
+                {},
+                {},
+                {},
+                {},
+            )
 
             def pattern(name, value, role, row=row, step=step, moment=moment):
                 if not isinstance(value, str):
                     return np.zeros(self.layers[name].size) + np.float32(value)
                 pools = [examples.targets, examples.inputs][:: -1 if role == "target" else 1]
                 values = (pools[0] | pools[1])[value][item].astype(float)
-                values, place = (values[row], (row - step, step)) if values.ndim == 2 else (values, (0, 0))
+                values, place = (
+                    (values[row], (row - step, step)) if values.ndim == 2 else (values, (0, 0))
+                )
                 key = self.key(moment, name, role, value, place[0], event=place[1])
                 return self.noisy(getattr(examples, f"{role}_noise").get(name), values, key)
 
@@ -289,7 +310,10 @@ class Reference:
 
             targets = patterns(event.targets, "target")
             clamps = patterns(event.inputs) | (targets if clamp_targets else {})
-            length, grace = number(ticks if event.ticks is None else event.ticks), number(event.grace)
+            length, grace = (
+                number(ticks if event.ticks is None else event.ticks),
+                number(event.grace),
+            )
             if self.purpose == "train" and not self.free(clamps):
                 length, grace = 1, 0  # there is nothing to settle
             shown = (clamps, targets, patterns(event.external), patterns(event.start))
@@ -344,7 +368,9 @@ class Reference:
         """Yield (changes by projection, error), as they arise in one trial."""
 
         def products(state, scale=1.0, recode=lambda values: values):
-            ends = {p: [recode(self.sent(state, e)) for e in (p.sender, p.receiver)] for p in plastic}
+            ends = {
+                p: [recode(self.sent(state, e)) for e in (p.sender, p.receiver)] for p in plastic
+            }
             return {p: scale * np.outer(*ends[p]) for p in plastic}
 
         if isinstance(learner, ns.Backprop):
@@ -373,7 +399,9 @@ class Reference:
                 case ns.Hopfield():
                     yield products(state, recode=lambda values: 2 * values - 1), np.nan
                 case ns.Oja():
-                    decay = {p: self.sent(state, p.receiver) ** 2 * self.weights[p.name] for p in plastic}
+                    decay = {
+                        p: self.sent(state, p.receiver) ** 2 * self.weights[p.name] for p in plastic
+                    }
                     yield {p: each - decay[p] for p, each in products(state).items()}, np.nan
                 case ns.Delta():
                     yield self.delta(learner, plastic, state, moment)

@@ -100,7 +100,9 @@ def build(scheduler, unit, noise):
         {"out": rng.random((9, 3))},
         input_noise={"in": noise["input_noise"]} if "input_noise" in noise else None,
     )
-    return ns.Simulator(ns.Network(connect(source, hidden), *rest, scheduler=scheduler), 1), examples
+    return ns.Simulator(
+        ns.Network(connect(source, hidden), *rest, scheduler=scheduler), 1
+    ), examples
 
 
 @pytest.mark.parametrize(("scheduler", "learner", "unit", "noise", "batch"), cells())

@@ -42,10 +42,11 @@ class Generator:
         return ns.Projection(
             sender,
             receiver,
+            ns.Uniform(-0.8, 0.8),
             symmetric=symmetric,
-            self_connections=self.chance(0.5),
+            self_connections=self.chance(0.5) and not symmetric,
             density=self.pick(1.0, 1.0, 0.7),
-            one_to_one=sender.size == receiver.size and self.chance(0.2),
+            one_to_one=sender.size == receiver.size and self.chance(0.2) and not symmetric,
             frozen=receiver.name != "out" and self.chance(0.15),
             weight_noise=ns.GaussianNoise(0.2) if self.chance(0.03) else None,
         )
@@ -70,7 +71,9 @@ class Generator:
             parts.append(self.projection(remembered[-1], self.pick(*chain[1:])))
         every = {self.pick(*chain[1:]).name: self.pick(2, 3)} if self.chance(0.3) else {}
         scheduler = (ns.Synchronous if has_cycles else ns.Layerwise)(every)
-        return ns.Network(*[parts[k] for k in self.rng.permutation(len(parts))], scheduler=scheduler)
+        return ns.Network(
+            *[parts[k] for k in self.rng.permutation(len(parts))], scheduler=scheduler
+        )
 
     def examples(self, network, count, one_event):
         layers = {name: layer for name, layer in network.layers.items() if layer.unit}
@@ -86,7 +89,11 @@ class Generator:
         inputs, targets = {"in": column(3)}, {"out": column(layers["out"].size, self.pick(0, 0.3))}
         timeline = []
         for number in range(events):
-            roles = {"inputs": {"in": "in"} if self.chance(0.8) else {}, "external": {}, "start": {}}
+            roles = {
+                "inputs": {"in": "in"} if self.chance(0.8) else {},
+                "external": {},
+                "start": {},
+            }
             for name, layer in layers.items():
                 role = self.pick("inputs", "partial", "external", "start", *[None] * 7)
                 is_last = number == events - 1
@@ -136,7 +143,7 @@ def test_gradient_is_the_finite_difference(seed):
     sim = ns.Simulator(network, seed)
     reference = Reference(sim, lesion(sim, generator))
     importance = generator.rng.uniform(0.2, 2, count) if generator.chance(0.3) else None
-    learner = ns.Backprop(0.1, loss=loss, depth=depth, update_every=cadence)
+    learner = ns.Backprop(0.02, loss=loss, depth=depth, update_every=cadence)
 
     check_test(sim, reference, examples, reset=reset)
     check_training(sim, reference, examples, learner, reset=reset, importance=importance)
