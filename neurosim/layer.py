@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from neurosim.engine.arena import Array
+from neurosim.engine.bytecode import require_assigns, require_returns
 from neurosim.errors import NeurosimError, unknown
 from neurosim.initial import Uniform, as_initial
 from neurosim.measures import Measure, Quantity, indices_of
@@ -90,6 +91,8 @@ class Layer:
         kind = f"{type(unit).__name__} in layer {self.name!r}"
         if not hasattr(unit, "update"):
             raise NeurosimError(f"{kind} has no update() method.")
+        require_assigns(type(unit).update, "activation")  # type: ignore[attr-defined]
+        require_returns(unit, "output", "slope")
         for field in fields_of(unit):
             if np.shape(field.start) not in ((), (self.size,)):
                 raise NeurosimError(

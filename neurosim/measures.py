@@ -14,7 +14,7 @@ import numpy as np
 from neurosim.engine.arena import Array, Signal
 from neurosim.engine.operands import Function
 from neurosim.engine.tape import Tape
-from neurosim.engine.views import accumulate, as_array, lanes
+from neurosim.engine.views import accumulate, as_array, copy_rows, lanes
 from neurosim.errors import NeurosimError, unknown
 
 
@@ -211,13 +211,9 @@ class Custom(Measure):
     inputs: tuple[Measure, ...]
 
     def emit(self, reader: Reader) -> Signal:
-        operands: list[Any] = [reader.evaluate(each) for each in self.inputs]
-        result, padding = reader.temporary(self.size), [None] * (MOST_INPUTS - len(operands))
-        reader.tape.emit(apply, result, Function(self.function, single=False), *operands, *padding)
+        inputs, result = tuple(map(reader.evaluate, self.inputs)), reader.temporary(self.size)
+        reader.tape.emit(apply, result, Function(self.function, single=False), inputs)
         return result
-
-
-MOST_INPUTS = 4
 
 
 def settled(tolerance: float = 0.0) -> Measure:
@@ -231,13 +227,13 @@ def settled(tolerance: float = 0.0) -> Measure:
 
 
 def measure(function: Callable[..., Any], *inputs: Any) -> Measure:
-    """A measure from your own function of up to four measures, each passed to it as a NumPy array.
+    """A measure from your own function of some measures, each passed to it as a NumPy array.
 
     The function returns a number or an array. It is called once here, to learn which.
     """
     name, measures = getattr(function, "__name__", "measure"), tuple(map(as_measure, inputs))
-    if not 1 <= len(measures) <= MOST_INPUTS:
-        raise NeurosimError(f"{name} must read 1 to {MOST_INPUTS} measures, not {len(measures)}.")
+    if not measures:
+        raise NeurosimError(f"Say what {name} reads: ns.measure({name}, layer.activation).")
     with np.errstate(all="ignore"):
         sample = function(*(np.full(each.size, 0.5, np.float32) for each in measures))
     if sample is None or np.ndim(sample) > 1:
@@ -333,17 +329,6 @@ def largest(result: Array, values: Array, index: bool) -> None:
         result[r, 0] = np.float32(best) if index and most == most else most
 
 
-def _row(values: Array, r: int) -> Array:
-    return as_array(values[r if len(values) > 1 else 0]).copy()  # a measure only reads
-
-
-def apply(result: Array, function: Any, a: Array, b: Any, c: Any, d: Any) -> None:
+def apply(result: Array, function: Any, inputs: tuple[Array, ...]) -> None:
     for r in range(len(result)):
-        if b is None:
-            as_array(result[r])[:] = function(_row(a, r))
-        elif c is None:
-            as_array(result[r])[:] = function(_row(a, r), _row(b, r))
-        elif d is None:
-            as_array(result[r])[:] = function(_row(a, r), _row(b, r), _row(c, r))
-        else:
-            as_array(result[r])[:] = function(_row(a, r), _row(b, r), _row(c, r), _row(d, r))
+        as_array(result[r])[:] = function(*copy_rows(inputs, r))  # copies, for a measure only reads

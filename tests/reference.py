@@ -490,7 +490,7 @@ def check_test(sim, reference, examples, **options):
 
 
 def check_training(sim, reference, examples, learner, epochs=1, **options):
-    """Each weight's change, and each epoch's error, is the reference's. Returns the largest change."""
+    """Each weight's change and epoch's error is the reference's. Returns the largest change."""
     before = dict(reference.weights)
     history = sim.train(examples, learner, epochs, order="ordered", **options)
     errors = reference.train(examples, learner, epochs, **options)

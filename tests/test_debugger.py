@@ -220,21 +220,6 @@ def test_the_simulator_is_left_alone_and_scores_are_taken_once():
     assert all(np.array_equal(each, sim.arena.arrays[name]) for name, each in before.items())
 
 
-def test_a_score_that_changes_the_weights_is_rewound_too_and_bars_a_replay():
-    def halve(sim):
-        sim["form->meaning"].set_weights(sim.weights("form->meaning") / 2)
-        return 0.0
-
-    sim, arguments, options = delta()
-    debugger = sim.debug(*arguments, **options, tests={"halve": halve})
-    history = sim.train(*arguments, **options, tests={"halve": halve})
-    debugger.end()
-    debugger.restart()
-    assert_same_end(debugger, sim, history)
-    with pytest.raises(ns.NeurosimError, match="tests="):
-        history.replay(0)
-
-
 def test_divergence_stops_just_short():
     layer = ns.Layer("runaway", 1, ns.Linear(activation=1.0), bias=False)
     loop = ns.Projection(layer, layer, 1e10, self_connections=True)

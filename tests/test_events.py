@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from small import alone, end, items, pair, trace
@@ -20,6 +20,7 @@ COUNTER = ns.LeakyAccumulator(leak=0, dt=1)
 )
 def test_an_event_ends_at_its_condition_within_its_least_and_greatest_length(rows):
     most, least, goal = np.transpose(rows)
+    assume(least.min() <= most.max())  # or it is refused
     sim, out = alone(COUNTER, bias=[1])
     cue = ns.Layer("goal", 1)
     sim = ns.Simulator(ns.Network(out, cue, scheduler=ns.Synchronous()))

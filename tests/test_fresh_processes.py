@@ -46,11 +46,15 @@ def cache(filled_cache, tmp_path):
     return Path(shutil.copytree(filled_cache, tmp_path / "cache"))
 
 
-def test_a_second_process_compiles_nothing_even_at_the_prompt(tmp_path, cache):
+def test_a_second_process_compiles_nothing(tmp_path, cache):
     before = set(cache.rglob("*.nbc"))
+    assert run(tmp_path, cache) == (8, "")
+    assert before and set(cache.rglob("*.nbc")) == before
+
+
+def test_a_unit_typed_at_the_prompt_is_compiled(tmp_path, cache):
     result, complaints = run(tmp_path, cache, prompt=True)
     assert result == 8 and "Warning" not in complaints
-    assert before and set(cache.rglob("*.nbc")) == before
 
 
 def test_an_edit_in_another_file_takes_effect(tmp_path, cache):

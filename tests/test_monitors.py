@@ -121,7 +121,8 @@ import neurosim as ns
 layer = ns.Layer("layer", 64, ns.Logistic())
 sim = ns.Simulator(ns.Network(layer, scheduler=ns.Synchronous()))
 for ticks in 1000, 600_000:
-    sim.test(ticks=ticks, record={"all": ns.Trace(layer, to=f"{ticks}.npy"), "mean": ns.Mean(layer)})
+    record = {"all": ns.Trace(layer, to=f"{ticks}.npy"), "mean": ns.Mean(layer)}
+    sim.test(ticks=ticks, record=record)
     print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 

@@ -173,17 +173,17 @@ def test_memory_does_not_grow_with_run_length(kind):
     assert peak_memory(lambda: run(20_000)) < peak_memory(lambda: run(10)) + 60_000
 
 
-def test_memory_does_not_grow_with_the_number_of_runs():
+def test_memory_does_not_grow_with_the_number_of_runs(monkeypatch):
+    monkeypatch.setattr("neurosim.engine.arena.MOST_GARBAGE", 2**21)  # a few of these runs
     sim, out = pair(size=200)
     examples = items(np.eye(200))
 
     def runs(count):
         for _ in range(count):
             end(sim, out.activation * 2, examples)
-            gc.collect(1)
 
     runs(1)
-    assert peak_memory(lambda: runs(40)) < 3 * peak_memory(lambda: runs(2))
+    assert peak_memory(lambda: runs(40)) < 3 * peak_memory(lambda: runs(4))
 
 
 # A value that stops being finite stops the run.

@@ -338,6 +338,6 @@ def replay(run: Run, number: int, vocabulary: Any = None) -> Debugger:
         run.trials, run.order, number = run.trials[[number]], run.order[:1], 0
     debugger = Debugger(run, vocabulary)
     epoch, trial = divmod(number, len(run.trials))
-    first = getattr(run, "first_epoch", None)
-    debugger.goto(trial=trial + 1, epoch=None if first is None else first + epoch + 1)
+    in_training = run.purpose == "train"
+    debugger.goto(trial=trial + 1, epoch=run.first_epoch + epoch + 1 if in_training else None)
     return debugger

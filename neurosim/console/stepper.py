@@ -65,7 +65,7 @@ class Stepper:
         self._build()
         self.place[REVISION] = run.circuit.clock.revision[0]
         run.begin()
-        self._tests, self._furthest = getattr(run, "tests", {}), 0
+        self._furthest = 0
         self._advance({POINT: 1})
 
     @property
@@ -197,10 +197,7 @@ class Stepper:
             self.on_progress()
 
     def _run_a_while(self) -> None:
-        if self._tests:  # a score is not taken again, unless taking it changes the simulator
-            is_muted = self.point < self._furthest and self.run.origin
-            vars(self.run)["tests"] = {} if is_muted else self._tests
-        started = time.perf_counter()
+        self.run.is_muted, started = self.point < self._furthest, time.perf_counter()
         try:
             self.run.advance()
         except Exception:  # such as a value that is no longer finite: stop just short of it

@@ -10,6 +10,7 @@ from neurosim.console.stepper import Outcome, Stepper
 from neurosim.errors import NeurosimError, unknown
 from neurosim.parameters import require_whole
 from neurosim.simulator.run import Run
+from neurosim.simulator.training import Training
 
 STOPS = {
     "onset": "at an event's onset", "tick": "after a tick", "trial": "at the end of a trial",
@@ -76,8 +77,8 @@ def where(stepper: Stepper) -> View:
             f"{at['tick']} of the trial; {clock.tick[0]} of {clock.limit[0]} in the event",
         ),
     ]
-    if run.purpose == "train" and at["epoch"] > vars(run)["first_epoch"] + 1:
-        error = vars(run)["errors"][at["epoch"] - vars(run)["first_epoch"] - 2]
+    if isinstance(run, Training) and at["epoch"] > run.first_epoch + 1:
+        error = run.errors[at["epoch"] - run.first_epoch - 2]
         rows.append(("last epoch's error", number(error)))
     return View(table(["", ""], rows))
 
@@ -121,7 +122,7 @@ def _go(
     if epoch is not None:
         if run.purpose == "test":
             raise NeurosimError("A test has no epochs.")
-        first = vars(run)["first_epoch"]
+        first = run.first_epoch
         if not first < epoch <= first + run.epochs:
             raise NeurosimError(f"This run has epochs {first + 1} to {first + run.epochs}.")
         if (reached := stepper.seek(EPOCH, epoch)) != "goal":

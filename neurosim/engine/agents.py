@@ -4,12 +4,10 @@ Compiled, `self` is a handful of pointers into those arrays. As Python, it is an
 subclass whose fields are properties.
 """
 
-import dis
 import functools
 import inspect
 import operator
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Mapping, Sequence
 from types import FunctionType
 from typing import Any, NamedTuple
 
@@ -27,8 +25,9 @@ from numba.extending import (
 )
 
 from neurosim.engine.arena import Cell, Signal
-from neurosim.engine.freezing import Frozen, code_objects, digest, freeze
-from neurosim.engine.views import INT, View, address
+from neurosim.engine.bytecode import parameters_of, uses_of
+from neurosim.engine.freezing import Frozen, digest, freeze, refuse_random
+from neurosim.engine.views import INT, View, addresses
 from neurosim.errors import NeurosimError, unknown
 
 
@@ -102,8 +101,7 @@ class Agents:
         helpers = {name: getattr(type(part), name) for name in offers}
         pending = [*self.methods, *helpers.values()]
         for method in pending:
-            for name, assigns, line in _uses_of_self(method.__code__):
-                where = f"in {method.__qualname__} ({method.__code__.co_filename}, line {line})"
+            for name, assigns, where in uses_of(method):
                 if name not in self.fields and not hasattr(part, name):
                     raise unknown("field", name, self.fields, where)
                 if assigns and name not in self.writable:
@@ -111,6 +109,7 @@ class Agents:
                         f"{name!r} is assigned {where}, but only a field declared with "
                         "ns.state(...) can change during a run."
                     )
+                refuse_random(type(getattr(part, name, None)).__module__, method)
                 member = inspect.getattr_static(type(part), name, None)
                 if isinstance(member, FunctionType) and name not in helpers:
                     helpers[name] = member
@@ -157,11 +156,6 @@ def _property(field: Signal | Cell) -> property:
     )
 
 
-def parameters_of(method: Callable[..., Any]) -> tuple[str, ...]:
-    """The names that a method asks for, after `self`."""
-    return method.__code__.co_varnames[1 : method.__code__.co_argcount]
-
-
 @functools.lru_cache(maxsize=1024)
 def _caller(method: FunctionType, offered: tuple[str, ...]) -> FunctionType:
     """A method that takes everything offered, and passes on what `method` asks for."""
@@ -175,19 +169,6 @@ def _caller(method: FunctionType, offered: tuple[str, ...]) -> FunctionType:
     caller = eval(compile(source, __file__, "eval"), {"method": method, "__name__": "caller"})
     caller.__qualname__ = method.__qualname__
     return caller
-
-
-@functools.lru_cache(maxsize=1024)
-def _uses_of_self(code: Any) -> list[tuple[str, bool, int | None]]:
-    uses = []
-    for each in code_objects(code):
-        for before, step in pairwise(dis.get_instructions(each)):
-            loaded = before.argval[-1] if "FAST_LOAD" in before.opname else before.argval
-            on_self = "FAST" in before.opname and loaded == code.co_varnames[0]
-            if on_self and step.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"):
-                line = step.positions.lineno if step.positions else None
-                uses.append((step.argval, step.opname == "STORE_ATTR", line))
-    return uses
 
 
 class Agent(types.Type):
@@ -233,13 +214,9 @@ def _choose(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     group, place = signature.args[0], cgutils.unpack_tuple(builder, args[1])
     if group.chosen:
         return args[0]
-    pointers = [
-        address(context, builder, view, *([INT(0)] if field.shared else place))
-        for field, view in zip(
-            group.kind.fields, cgutils.unpack_tuple(builder, args[0]), strict=True
-        )
-    ]
-    return cgutils.make_anonymous_struct(builder, pointers)
+    fields = zip(group.kind.fields, cgutils.unpack_tuple(builder, args[0]), strict=True)
+    places = [(view, [INT(0)] if field.shared else place) for field, view in fields]
+    return cgutils.make_anonymous_struct(builder, addresses(context, builder, places))
 
 
 @lower_getattr_generic(Agent)

@@ -1,5 +1,6 @@
 """Named arrays that hold all state."""
 
+import gc
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -7,6 +8,8 @@ import numpy as np
 
 LANES = 8  # values in one vector; every row is padded to a multiple of this
 CACHE_LINE = 64
+MOST_GARBAGE = 2**28  # bytes
+_uncollected = 0
 
 Array: TypeAlias = np.ndarray[Any, Any]
 Cell: TypeAlias = np.ndarray[Any, Any]  # one value, at index 0
@@ -22,6 +25,18 @@ def aligned(rows: int, size: int, dtype: Any = np.float32) -> Array:
     raw = np.zeros(length + CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % CACHE_LINE
     return raw[start : start + length].view(dtype).reshape(rows, padded(size))[:, :size]
+
+
+def collect_garbage_after(nbytes: int) -> None:
+    """Count bytes that will end in reference cycles, as a tape's do.
+
+    Python's collector counts objects and not their sizes, so it would let gigabytes pile up.
+    """
+    global _uncollected
+    _uncollected += nbytes
+    if _uncollected > MOST_GARBAGE:
+        _uncollected = 0
+        gc.collect()
 
 
 class Signal:
@@ -80,6 +95,10 @@ class Arena:
 
     def get(self, name: str) -> Signal | None:
         return Signal(self.arrays[name]) if name in self.arrays else None
+
+    @property
+    def nbytes(self) -> int:
+        return sum(values.nbytes for values in self.arrays.values())
 
     def snapshot(self) -> dict[str, Array]:
         return {name: values.copy() for name, values in self.arrays.items()}

@@ -9,13 +9,14 @@ import dis
 import functools
 import hashlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import numba
 import numpy as np
 
+from neurosim.engine.bytecode import code_objects
 from neurosim.engine.precision import jit
 from neurosim.errors import NeurosimError
 
@@ -46,13 +47,6 @@ def compiled_as(replacement: Any) -> Callable[[F], F]:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
-
-
-def code_objects(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from code_objects(constant)
 
 
 class Reading(NamedTuple):
@@ -106,7 +100,7 @@ def _freeze_function(function: FunctionType, single: bool, callers: tuple[Any, .
     code, callers = function.__code__, (*callers, function)
     reading = read(code)
     for module in reading.imports:
-        _refuse_random(module, callers)
+        refuse_random(module, callers[0])
 
     def reach(name: str, value: Any) -> Frozen:
         return _freeze_value(value, reading.paths.get(name, {()}), single, callers)
@@ -147,7 +141,7 @@ def _freeze_value(
         items = [_freeze_value(item, {()}, single, callers) for item in value]
         return _combine(tuple(item.value for item in items), items)
     if isinstance(value, ModuleType):
-        _refuse_random(value.__name__, callers)
+        refuse_random(value.__name__, *callers[:1])
         module, items = ModuleType(value.__name__), []
         for name in sorted({path[0] for path in paths if path and hasattr(value, path[0])}):
             further = {path[1:] for path in paths if path[:1] == (name,)}
@@ -155,7 +149,7 @@ def _freeze_value(
             setattr(module, name, items[-1].value)
         return _combine(module, items)
     home = getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__
-    _refuse_random(home, callers)
+    refuse_random(home, *callers[:1])
     if value is print:  # compiled, it would also print for the padding after a layer's last unit
         return Frozen(Uncompilable(), "print")
     if callable(value) and (name := getattr(value, "__name__", "")):
@@ -179,9 +173,9 @@ def _combine(value: Any, items: list[Frozen]) -> Frozen:
     return Frozen(value, fingerprint, any(item.may_raise for item in items), names)
 
 
-def _refuse_random(module: str, callers: tuple[Any, ...]) -> None:
+def refuse_random(module: str, user: Any = None) -> None:
     if module in ("random", "_random") or module.startswith("numpy.random"):
         raise NeurosimError(
-            f"{callers[0].__qualname__} draws from {module.lstrip('_')}, which the simulator's "
+            f"{user.__qualname__} draws from {module.lstrip('_')}, which the simulator's "
             "seed does not govern. Take an `rng` argument and call rng.random() or rng.normal()."
         )

@@ -70,22 +70,33 @@ def pack(operand: Any, words: list[int], exact: bool) -> Any:
         return operand.kind
     if isinstance(operand, Function):
         return FunctionKind(operand.frozen.fingerprint, operand.frozen)
-    if isinstance(operand, Draws):
-        return "draws", tuple(pack(each, words, exact) for each in operand)
+    if isinstance(operand, tuple):
+        return "draws" if isinstance(operand, Draws) else "tuple", tuple(
+            pack(each, words, exact) for each in operand
+        )
     assert operand is None, operand
     return None
+
+
+class OneRow(np.ndarray):
+    """Reads the same at every row index, as a compiled view of a single row does."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[(0, index[1]) if isinstance(index, tuple) else 0]
 
 
 def as_python(operand: Any, live: int) -> Any:
     """The operand as an uncompiled operation takes it."""
     if isinstance(operand, Signal):
-        return operand.values[:live] if operand.batch else operand.values
+        values = operand.values[:live] if operand.batch else operand.values
+        return values.view(OneRow) if len(values) == 1 else values
     if isinstance(operand, Agents):
         return operand.as_python()
     if isinstance(operand, Function):
         return operand.function
-    if isinstance(operand, Draws):
-        return Draws(*(as_python(each, live) for each in operand))
+    if isinstance(operand, tuple):
+        members = tuple(as_python(each, live) for each in operand)
+        return Draws(*members) if isinstance(operand, Draws) else members
     return operand
 
 
@@ -107,6 +118,8 @@ def type_of(kind: Any) -> Any:
             return numba.typeof(kind.frozen.value)
         case "draws", members:
             return types.NamedTuple([type_of(each) for each in members], Draws)
+        case "tuple", members:
+            return types.BaseTuple.from_types([type_of(each) for each in members])
         case dtype, ndim, layout:
             return View(numba.from_dtype(np.dtype(dtype)), ndim, layout)
 
@@ -124,7 +137,7 @@ def unpack(context: Any, builder: Any, kind: Any, words: Iterator[Any], live: An
         if kind.chosen:
             fields = [builder.extract_value(view, 0) for view in fields]
         return cgutils.make_anonymous_struct(builder, fields)
-    if isinstance(kind, types.NamedTuple):
+    if isinstance(kind, types.BaseTuple):
         members = [unpack(context, builder, member, words, live) for member in kind]
         return context.make_tuple(builder, kind, members)
     return context.get_dummy_value()

@@ -90,7 +90,7 @@ class Pipeline(compiler.CompilerBase):
         flags.no_compile = True
         flags.noalias = True  # nothing writes through one operand and then reads through another
         result = super().compile_extra(function)
-        handle = [].append  # Numba files compiled code under a built-in function object
+        handle = list[None]().append  # Numba files compiled code under a built-in function object
         context.insert_user_function(handle, result.fndesc, [result.library])
         return result._replace(entry_point=handle)
 

@@ -33,7 +33,7 @@ class BlockModel(models.PrimitiveModel):
 
 
 def _pointers(context: Any, builder: Any, row: Any, start: Any, count: int) -> list[Any]:
-    check(context, builder, builder.add(start, INT(count * LANES - 1)), _room(builder, row))
+    check(context, builder, (builder.add(start, INT(count * LANES - 1)), _room(builder, row)))
     return _vectors(builder, row, start, count)
 
 

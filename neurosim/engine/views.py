@@ -4,8 +4,10 @@ Unlike Numba's arrays, a view has padded rows, no reference count and no negativ
 NEUROSIM_CHECK_BOUNDS=1 in the environment, every index is checked.
 """
 
+import functools
 import operator
 import os
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -48,26 +50,37 @@ for member in ("data", "room"):
     make_attribute_wrapper(View, member, member)
 
 
-def check(context: Any, builder: Any, index: Any, limit: Any) -> None:
+def check(context: Any, builder: Any, *pairs: tuple[Any, Any]) -> None:
+    """Each index against its limit, in one branch: LLVM takes minutes over a loop with dozens."""
     if CHECK_BOUNDS:
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, limit)):
+        beyond = [builder.icmp_unsigned(">=", index, limit) for index, limit in pairs]
+        with cgutils.if_unlikely(builder, functools.reduce(builder.or_, beyond)):
             context.call_conv.return_user_exc(builder, IndexError, ("out of bounds",))
 
 
-def row_at(context: Any, builder: Any, view: Any, index: Any) -> Any:
+def _row(builder: Any, view: Any, index: Any) -> tuple[Any, tuple[Any, Any]]:
+    """A row, and the pair to check."""
     data, rows, _, stride, _ = cgutils.unpack_tuple(builder, view, 5)
     repeated = builder.icmp_signed("==", stride, INT(0))
-    check(context, builder, builder.select(repeated, INT(0), index), rows)
     start = builder.gep(data, [builder.mul(index, stride, flags=["nsw"])], inbounds=True)
-    return builder.insert_value(view, start, 0)
+    return builder.insert_value(view, start, 0), (builder.select(repeated, INT(0), index), rows)
+
+
+def addresses(context: Any, builder: Any, places: Sequence[tuple[Any, Sequence[Any]]]) -> list[Any]:
+    """The address of one element in each of these views, given its indices."""
+    pointers, pairs = [], []
+    for view, indices in places:
+        if len(indices) == 2:
+            view, pair = _row(builder, view, indices[0])
+            pairs.append(pair)
+        pairs.append((indices[-1], builder.extract_value(view, 4)))
+        pointers.append(builder.gep(builder.extract_value(view, 0), [indices[-1]], inbounds=True))
+    check(context, builder, *pairs)
+    return pointers
 
 
 def address(context: Any, builder: Any, view: Any, *indices: Any) -> Any:
-    """The address of one element."""
-    if len(indices) == 2:
-        view = row_at(context, builder, view, indices[0])
-    check(context, builder, indices[-1], builder.extract_value(view, 4))
-    return builder.gep(builder.extract_value(view, 0), [indices[-1]], inbounds=True)
+    return addresses(context, builder, [(view, indices)])[0]
 
 
 def _index_type(index: Any) -> Any:
@@ -112,7 +125,9 @@ class Attributes(templates.AttributeTemplate):
 @lower_builtin(operator.getitem, View, types.Any)
 def _get(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     if isinstance(signature.return_type, View):
-        return row_at(context, builder, *args)
+        row, pair = _row(builder, *args)
+        check(context, builder, pair)
+        return row
     return builder.load(address(context, builder, args[0], *_indices(builder, args[1])))
 
 
@@ -185,3 +200,17 @@ def _lanes(values: Any, only: Any = None, row: Any = 0) -> Any:
 def as_array(row: Array) -> Array:
     """A row as an ordinary array, for users' code."""
     return row
+
+
+def copy_rows(tables: tuple[Array, ...], row: int) -> tuple[Array, ...]:
+    """That row of each table, as a new ordinary array."""
+    return tuple(table[row].copy() for table in tables)
+
+
+@overload(compiled_as(copy_rows)(copy_rows), strict=False)
+def _copy_rows(tables: Any, row: Any) -> Any:
+    def first_then_rest(tables: Any, row: Any) -> Any:
+        first = tables[0][row]
+        return (carray(first.data, len(first)).copy(),) + copy_rows(tables[1:], row)  # noqa: RUF005
+
+    return first_then_rest if len(tables) else lambda tables, row: ()

@@ -5,11 +5,11 @@ from typing import Any
 
 import attrs
 
-from neurosim.engine.agents import parameters_of
+from neurosim.engine.bytecode import parameters_of, require_returns
 from neurosim.errors import NeurosimError
 from neurosim.learners.losses import SquaredError
 from neurosim.learners.optimisers import Momentum, Optimiser, Steepest
-from neurosim.parameters import instance_of, one_of, require_whole, within
+from neurosim.parameters import Schedule, instance_of, one_of, require_whole, within
 from neurosim.program.trial import Trial
 
 
@@ -36,13 +36,13 @@ class Learner:
         momentum: The share of each step that is carried into the next.
         decay: The share of each weight that is lost at each update.
         optimiser: By default, plain steps with the momentum above.
-        update_every: "tick", "trial", a number of trials, or "epoch". Changes in between are summed.
+        update_every: "tick", "trial", a number of trials, or "epoch". Changes till then are summed.
         projections: Those to train, with their receivers' biases. By default, all but the frozen.
     """
 
-    rate: float = attrs.field(default=1.0, kw_only=True, validator=within(0))
-    momentum: float = attrs.field(default=0.0, kw_only=True, validator=within(0, 1))
-    decay: float = attrs.field(default=0.0, kw_only=True, validator=within(0, 1))
+    rate: float | Schedule = attrs.field(default=1.0, kw_only=True, validator=within(0))
+    momentum: float | Schedule = attrs.field(default=0.0, kw_only=True, validator=within(0, 1))
+    decay: float | Schedule = attrs.field(default=0.0, kw_only=True, validator=within(0, 1))
     optimiser: Optimiser | None = attrs.field(
         default=None,
         kw_only=True,
@@ -55,6 +55,7 @@ class Learner:
         rule = type(self.chosen_optimiser)
         if not hasattr(rule, "step"):
             raise NeurosimError(f"{rule.__name__} has no step() method.")
+        require_returns(self.chosen_optimiser, "step")
         if self.momentum and "momentum" not in parameters_of(rule.step):
             raise NeurosimError(f"{rule.__name__} does not use momentum={self.momentum}.")
 
@@ -94,5 +95,6 @@ class LocalLearner(Learner):
     def trial(self, run: Trial) -> None:
         if not hasattr(self, "change"):
             raise NeurosimError(f"{type(self).__name__} has no change(pre, post, weight) method.")
+        require_returns(self, "change")
         for _ in self.moments(run):
             run.change_by_rule(run.plastic)

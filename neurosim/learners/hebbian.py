@@ -6,7 +6,7 @@ import attrs
 
 from neurosim.learners.base import Learner, LocalLearner, rate_field
 from neurosim.learners.losses import SquaredError
-from neurosim.parameters import whole, within
+from neurosim.parameters import Schedule, whole, within
 from neurosim.program.trial import Trial
 
 
@@ -14,7 +14,7 @@ from neurosim.program.trial import Trial
 class Hebb(Learner):
     """change = pre * post, with inputs and targets clamped."""
 
-    rate: float = rate_field()
+    rate: float | Schedule = rate_field()
 
     def trial(self, run: Trial) -> None:
         for _ in self.moments(run):
@@ -26,7 +26,7 @@ class Hebb(Learner):
 class Hopfield(Learner):
     """change = (2 pre - 1)(2 post - 1), for units of 0 or 1. For -1 or 1, use `Hebb`."""
 
-    rate: float = attrs.field(default=1.0, validator=within(0))
+    rate: float | Schedule = attrs.field(default=1.0, validator=within(0))
 
     def trial(self, run: Trial) -> None:
         for _ in self.moments(run):
@@ -48,7 +48,7 @@ class Oja(LocalLearner):
 class ContrastiveHebbian(Learner):
     """change = pre * post with targets clamped, less the same without. Phases start afresh."""
 
-    rate: float = rate_field()
+    rate: float | Schedule = rate_field()
 
     def trial(self, run: Trial) -> None:
         run.require_targets()
@@ -64,7 +64,7 @@ class ContrastiveHebbian(Learner):
 class Boltzmann(Learner):
     """Contrastive learning from the mean of pre * post over each event's last `samples` ticks."""
 
-    rate: float = rate_field()
+    rate: float | Schedule = rate_field()
     samples: int = attrs.field(default=1, validator=whole(1))
 
     def trial(self, run: Trial) -> None:

@@ -7,7 +7,7 @@ import attrs
 from neurosim.errors import NeurosimError
 from neurosim.learners.base import Learner, rate_field
 from neurosim.learners.losses import Loss, SquaredError, require_loss
-from neurosim.parameters import one_of, whole
+from neurosim.parameters import Schedule, one_of, whole
 from neurosim.program.trial import Trial
 
 
@@ -19,7 +19,7 @@ class Delta(Learner):
         error: Whether `post` is the net input, or the activation that this input would give.
     """
 
-    rate: float = rate_field()
+    rate: float | Schedule = rate_field()
     error: Literal["net", "activation"] = attrs.field(
         default="net", validator=one_of("net", "activation")
     )
@@ -49,7 +49,7 @@ class Backprop(Learner):
             through the whole trial.
     """
 
-    rate: float = rate_field()
+    rate: float | Schedule = rate_field()
     loss: Loss = attrs.field(default=SquaredError(), kw_only=True, validator=require_loss)
     depth: int | None = attrs.field(
         default=None, kw_only=True, validator=attrs.validators.optional(whole(1))

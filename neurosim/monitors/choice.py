@@ -62,9 +62,9 @@ class Choice(Monitor):
         if threshold is not None:
             ready &= as_condition(support.max() >= threshold)
         measure = Computed(f"choice({layer.name})", 3, None, respond, (support, merit, ready))
-        at = "trial" if threshold is None and when is None else "tick"
+        options.setdefault("at", "trial" if threshold is None and when is None else "tick")
         responses = {name: index for index, name in enumerate(names)}
-        self.__attrs_init__(measure, **{"at": at} | options, responses=responses)  # type: ignore[attr-defined]
+        self.__attrs_init__(measure, **options, responses=responses)  # type: ignore[attr-defined]
 
     @property
     def outlasts_event(self) -> bool:  # type: ignore[override]
@@ -105,7 +105,7 @@ def _alternatives(layer: Layer, among: Any) -> tuple[list[Any], Measure, Measure
                 f"Pattern {name!r} must be {layer.size} finite numbers for layer {layer.name!r}, "
                 "not all of them 0."
             )
-        direction = np.float32(pattern / np.linalg.norm(pattern))
+        direction = (pattern / np.linalg.norm(pattern)).astype(np.float32)
         twin, _ = directions.setdefault(direction.tobytes(), (name, direction))
         if twin != name:
             raise NeurosimError(f"Patterns {twin!r} and {name!r} are alike, and would always tie.")

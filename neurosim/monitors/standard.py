@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from neurosim.engine.arena import Array
-from neurosim.measures import Measure, as_condition
+from neurosim.measures import as_condition
 from neurosim.monitors.base import MOMENTS, Monitor
 from neurosim.parameters import one_of, state
 
@@ -45,9 +45,12 @@ class Latency(Monitor):
     It does not stop the trial. If the trial ends first, it is NA, and NAME_timeout is true.
     """
 
-    measure: Measure = attrs.field(converter=as_condition)
     sees_onset: ClassVar[bool] = True
     outlasts_event: ClassVar[bool] = True
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        as_condition(self.measure)
 
     def observe(self, value: float, tick: int) -> None:
         if value > 0 and math.isnan(self.result):

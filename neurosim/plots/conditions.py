@@ -21,7 +21,7 @@ def traces(
     trials: pd.DataFrame | None = None,
     by: Any = None,
     *,
-    x: Sequence[Any] | None = None,
+    x: Sequence[Any] | Array | None = None,
     xlabel: str = "tick",
     ylabel: str = "",
     band: bool = True,

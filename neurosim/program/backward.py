@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from neurosim.engine.agents import parameters_of
 from neurosim.engine.arena import Array, Cell, Signal
+from neurosim.engine.bytecode import parameters_of
 from neurosim.engine.operations import add_product, add_scaled, assign, copy, equals, fill
 from neurosim.engine.products import propagate_back
 from neurosim.engine.tape import Block, Row

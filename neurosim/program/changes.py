@@ -7,8 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from neurosim.engine.agents import Agents, parameters_of
+from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Array, Cell, Signal
+from neurosim.engine.bytecode import parameters_of
 from neurosim.engine.operations import add_scaled, assign
 from neurosim.engine.products import add_outer, add_outer_batch, is_thin
 from neurosim.engine.tape import Block, Row

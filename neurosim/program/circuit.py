@@ -9,6 +9,7 @@ import numpy as np
 
 from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Arena, Cell, Signal
+from neurosim.engine.bytecode import require_returns
 from neurosim.engine.random import Draws, key_of
 from neurosim.engine.tape import Block, Tape
 from neurosim.errors import NeurosimError
@@ -133,4 +134,5 @@ class Circuit:
             return None
         if not hasattr(noise, "apply") and not (patterns and hasattr(noise, "apply_to_pattern")):
             raise NeurosimError(f"{type(noise).__name__} at {name} has no apply() method.")
+        require_returns(noise, "apply", "slope")
         return Agents(noise, self.controls.bind(noise.name or name, noise), NOISE_METHODS)

@@ -55,12 +55,18 @@ class Reading:
         if layer.unit is None:
             raise NeurosimError(f"Layer {layer.name!r} receives no input, so it has no {name}.")
         if name == "net":
-            if layer in circuit.roles.clamped:  # no scheduler gathers for it
+            if layer in circuit.roles.clamped or self._learns_from_stale_net(layer):
                 Tick(circuit).gather_layer(layer, learning=self.learning)
             return state.inputs.net
         if name == "drive":
             return self._drive(layer).net
         return self._response(layer)["activation"]
+
+    def _learns_from_stale_net(self, layer: Layer) -> bool:
+        """Whether a scheduler may have passed over some of a partly clamped layer's units."""
+        roles, tick = self.circuit.roles, self.circuit.tick
+        is_current = tick and layer in tick.always_updated
+        return self.learning and layer in roles.partly_clamped and not is_current
 
     def _drive(self, layer: Layer) -> Inputs:
         circuit, inputs = self.circuit, self.circuit.layers[layer].new_inputs("drive ")
@@ -110,6 +116,9 @@ class Reading:
                 pairs = [(each, spare[name]) for name, each in state.state.items()]
             for now, other in pairs:
                 self.tape.emit(require_close, result, now, other, tolerance)
+        for state in circuit.layers.values():
+            if memory := state.carried.get("memory"):  # what a context will hold on the next tick
+                self.tape.emit(require_close, result, state.activation, memory, tolerance)
         return result
 
     def _hold_like(self, layer: Layer, activation: Signal) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from neurosim.engine.agents import parameters_of
 from neurosim.engine.arena import Array, Cell, Signal
+from neurosim.engine.bytecode import parameters_of
 from neurosim.engine.operations import add_product, add_scaled, copy
 from neurosim.engine.random import Draws, below, key_for, mix, shuffle
 from neurosim.errors import NeurosimError, unknown
@@ -170,11 +170,13 @@ class Tick:
     def _update(self, layer: Layer, only: Signal | None) -> None:
         state, emit = self.circuit.layers[layer], self.tape.emit
         inputs, source, result = state.inputs, "net", "activation"
+        again = layer in self.updated
+        average_back = partial(_average_back, layer=layer, again=again)
         assert state.units
         if layer.averages == "input":
             averaged, source = state.carried["averaged net"], "averaged net"
             emit(ops.blend, averaged, averaged, inputs.net, float(layer.dt), only)
-            self.adjoints.append(lambda back: _average_back(back, layer, "averaged net", "net"))
+            self.adjoints.append(partial(average_back, average="averaged net", new="net"))
             inputs = ops.Inputs(averaged)
         if layer.averages == "output":
             before, result = state.signal("before update"), "response"
@@ -183,14 +185,14 @@ class Tick:
         state.respond(state.units, inputs, only, self._repeat("update", layer))
         slopes = partial(emit, ops.slopes, state.units, inputs.net)
         slope = self._save(layer, "slope", lambda out: slopes(out, None, None))
-        altered = state.has("compete") or layer.averages == "output" or layer.activation_noise
-        altered = altered or state.held or layer in self.unclamped
+        later_steps = (state.has("compete"), layer.averages == "output", layer.activation_noise)
+        altered = any((*later_steps, state.held, layer in self.unclamped))
 
         def update_back(back: Backward) -> None:
             intact = back.slots == 1 and not altered and layer not in back.overwritten
             back.overwritten.add(layer)
             if error := back.take(layer, result):
-                require_slope(layer.unit, layer.name, through_time=back.slots > 1)
+                require_slope(layer.unit, layer.name, through_time=back.slots > 1 or again)
                 if intact and not parameters_of(state.unit.slope):  # the units can be asked now
                     slopes(*back.into(layer, source), error)
                 else:
@@ -201,7 +203,7 @@ class Tick:
             self._compete(layer, result, only)
         if layer.averages == "output":
             emit(ops.blend, state.activation, before, state.activation, float(layer.dt), only)
-            self.adjoints.append(lambda back: _average_back(back, layer, "activation", "response"))
+            self.adjoints.append(partial(average_back, average="activation", new="response"))
         self._disturb(layer, "activation_noise", state.activation, only)
         self._hold(layer)
 
@@ -270,11 +272,11 @@ class Tick:
         self.adjoints.append(copy_back)
 
 
-def _average_back(back: Backward, layer: Layer, average: str, new: str) -> None:
-    """The adjoint of: average += dt * (new - average)."""
+def _average_back(back: Backward, layer: Layer, average: str, new: str, again: bool) -> None:
+    """The adjoint of: average += dt * (new - average). `again`: it moved earlier in this tick."""
     if error := back.take(layer, average):
         back.tape.emit(add_scaled, *back.into(layer, new), error, float(layer.dt))
-        if back.slots > 1:
+        if back.slots > 1 or again:
             back.tape.emit(add_scaled, *back.into(layer, average), error, 1.0 - layer.dt)
 
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Array, Cell, Signal
+from neurosim.engine.bytecode import uses_of
 from neurosim.engine.operations import copy
 from neurosim.engine.tape import Block
 from neurosim.engine.views import accumulate, lanes
-from neurosim.errors import DivergenceError, NeurosimError
+from neurosim.errors import DivergenceError, NeurosimError, unknown
 from neurosim.layer import Layer
 from neurosim.measures import Measure, Stored, as_measure
 from neurosim.program.backward import Backward, Saved, refusal, refuse
@@ -252,16 +253,23 @@ class Trial:
 
     def change_by_rule(self, projections: Sequence[Projection]) -> None:
         """Ask for the change that the learner's own `change(pre, post, weight)` gives."""
-        ends = [(self._as_seen(each.sender), self._as_seen(each.receiver)) for each in projections]
+        ends = [
+            (self._as_seen(each.sender, "pre"), self._as_seen(each.receiver, "post"))
+            for each in projections
+        ]
         for projection, (pre, post) in zip(projections, ends, strict=True):
             self._changes.add_by_rule(projection, pre, post)
 
-    def _as_seen(self, layer: Layer) -> Agents:
+    def _as_seen(self, layer: Layer, argument: str) -> Agents:
         state = self._circuit.layers[layer]
         if layer.unit and "net" in self._changes.rule(None).kind.attributes:
             self._reading.quantity(layer, "net")
         extra = {"output": state.output, "target": state.target, "net": state.inputs.net}
-        return Agents(state.unit, state.parameters | state.state | extra)
+        fields = state.parameters | state.state | extra
+        for name, _, where in uses_of(type(self._changes.learner).change, argument):
+            if name not in fields and not hasattr(state.unit, name):
+                raise unknown("field", name, fields, f"of layer {layer.name!r} {where}")
+        return Agents(state.unit, fields)
 
 
 def compare(

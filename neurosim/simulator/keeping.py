@@ -13,6 +13,7 @@ import numpy as np
 
 from neurosim.data.examples import Examples
 from neurosim.engine.arena import Array, Cell
+from neurosim.engine.bytecode import require_assigns
 from neurosim.errors import NeurosimError, look_up
 from neurosim.monitors.base import Monitor
 from neurosim.program.circuit import Circuit
@@ -189,6 +190,7 @@ def keeper_for(name: str, monitor: Monitor, *run: Any) -> Keeper:
             f"record[{name!r}] must be a monitor, such as ns.Value(...) or ns.Trace(...), "
             f"not {monitor!r}."
         )
+    require_assigns(type(monitor).observe, "result")  # type: ignore[attr-defined]
     kind = PoolKeeper if monitor.pool is not None else FileKeeper if monitor.to else Keeper
     return kind(name, monitor, *run)
 

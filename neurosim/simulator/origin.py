@@ -2,7 +2,7 @@
 
 import copy
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,7 +30,7 @@ class Origin:
 
     def __init__(self, run: "Run") -> None:
         self.run, arena = run.again(twin_of(run.sim, {})), run.sim.arena
-        is_small = sum(each.nbytes for each in arena.arrays.values()) <= MOST_COPIED
+        is_small = arena.nbytes <= MOST_COPIED
         self.arrays = arena.snapshot() if is_small else arena.arrays
         self.checksums = None if is_small else _checksums(self.arrays)
 
@@ -45,15 +45,6 @@ class Origin:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # results travel between processes without their simulator
-
-
-def score_watchfully(run: "Run", score: Callable[[], float]) -> float:
-    """A replay takes no scores, so there can be none if taking one changes the simulator."""
-    before = _checksums(run.sim.arena.arrays)
-    value = score()
-    if before != _checksums(run.sim.arena.arrays):
-        run.origin = None
-    return value
 
 
 def _checksums(arrays: Mapping[str, Array]) -> dict[str, int]:

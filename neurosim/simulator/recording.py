@@ -86,7 +86,7 @@ class Recorder:
     """Records every monitor's operations at the timeline's moments."""
 
     def __init__(
-        self, circuit: Circuit, keepers: Mapping[str, Keeper], stages: Sequence[Stage], _: int = 0
+        self, circuit: Circuit, keepers: Mapping[str, Keeper], stages: Sequence[Stage]
     ) -> None:
         self.circuit, self.tape, self.stages = circuit, circuit.tape, stages
         self.recordings = [Recording(circuit, each, stages) for each in keepers.values()]

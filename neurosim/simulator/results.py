@@ -96,7 +96,7 @@ class Results:
         if self.origin is None:
             raise NeurosimError(
                 "These results cannot be replayed: they were copied from another process, or "
-                "their run was changed as it went, in the debugger or by a function in tests=."
+                "their run was edited in the debugger."
             )
         number = self._find(row, {"item": item, "repeat": repeat})
         return replay(self.origin.revive(), number, **options)

@@ -21,7 +21,7 @@ from neurosim.parameters import require_whole
 from neurosim.program.circuit import Circuit, OneAtATime, Roles
 from neurosim.simulator import ordering
 from neurosim.simulator.keeping import FileKeeper, Keeper, PoolKeeper, keeper_for
-from neurosim.simulator.origin import Origin, score_watchfully
+from neurosim.simulator.origin import Origin
 from neurosim.simulator.recording import Recorder
 from neurosim.simulator.results import Results
 from neurosim.simulator.stages import Resolver
@@ -54,10 +54,11 @@ class Run:
         stop: Which of the `checkpoints` a probe has stopped the run at, if one has.
         lessons: The examples that the simulator is, or was last, trained on.
         origin: What the run began from, once it has begun.
+        is_muted: Whether to take no scores, as when going over ground a second time.
     """
 
     purpose: Literal["train", "test"] = "test"
-    epochs = 1
+    epochs, first_epoch = 1, 0
 
     def __init__(
         self,
@@ -92,8 +93,7 @@ class Run:
         self.order = np.arange(len(self.trials))
         self.batch = len(self.trials)  # trials that run side by side never cross a multiple of this
         self.tile = 1 if self.is_stream else ordering.tile_for(sim.network, len(self.trials))
-        earlier: Examples | None = getattr(sim.last_run, "lessons", None)
-        self.lessons = examples if self.purpose == "train" else earlier
+        self.lessons: Examples | None = sim.last_run.lessons if sim.last_run else None
         self._reset()
 
     def _reset(self) -> None:
@@ -101,17 +101,13 @@ class Run:
         self.probes: list[Probe] = []
         self.stop: int | None = None
         self.origin: Origin | None = None
-        self.begun, self.writes_files = False, True
+        self.begun, self.writes_files, self.is_muted = False, True, False
 
     def again(self, sim: "Simulator") -> Self:
         """A copy of this run, which must not have begun, for another simulator to build."""
-        twin, held = copying.copy(self), vars(self)
-        for name in held.keys() & {"circuit", "recorder", "timeline", "checkpoints", "_stops"}:
-            delattr(twin, name)
-        if self.purpose == "train":
-            for name in ("trials", "order", "errors"):
-                setattr(twin, name, held[name].copy())
-            vars(twin).update(log=np.zeros(held["log"].shape, np.int64), tests={}, scores={})
+        twin = copying.copy(self)
+        for name in ("circuit", "recorder", "timeline", "checkpoints", "_stops"):
+            vars(twin).pop(name, None)
         twin.sim = sim
         twin._reset()
         return twin
@@ -156,14 +152,9 @@ class Run:
         }
         self.recorder = Recorder(circuit, self.keepers, self.stages)
         self.timeline = Timeline(
-            circuit,
-            self.stages,
-            self.scheduler,
-            self.items,
-            self.recorder,
-            self.is_stream,
+            circuit, self.stages, self.scheduler, self.items, self.recorder, self.is_stream,
             self._checkpoint,
-        )
+        )  # fmt: skip
         self.checkpoints: list[Checkpoint] = []
         self._record_epochs()
         self._record_probes()
@@ -196,20 +187,20 @@ class Run:
     def _fill_gaps(self) -> None:
         """Record what only the rest of the tape could show to be needed."""
         circuit, tape, clock = self.circuit, self.circuit.tape, self.circuit.clock
-        if self.purpose == "train" and any(
-            s.per == "trial" for *_, s in circuit.controls.schedules
-        ):
+        cadences = {schedule.per for *_, schedule in circuit.controls.schedules}
+        if self.purpose == "train" and "trial" in cadences:
             circuit.one_at_a_time()
         times = {
-            "epoch": (clock.epoch, 0),
-            "trial": (clock.trained, 0),
-            "tick": (clock.elapsed, -1),
+            "epoch": ("epoch", clock.epoch, 0),
+            "trial": ("trial", clock.trained, 0),
+            "event": ("tick", clock.elapsed, 0),  # its patterns meet its first tick's values
+            "tick": ("tick", clock.elapsed, -1),
         }
         for moment, gaps in circuit.gaps.items():
             for gap in gaps:
                 with tape.into(gap):
                     if moment in times:
-                        circuit.controls.follow(tape, moment, *times[moment])
+                        circuit.controls.follow(tape, *times[moment])
                     for before, signal in circuit.tracked.values():
                         if moment == "tick":
                             tape.emit(copy, before, signal)
@@ -253,8 +244,6 @@ class Run:
             if keeper.path and keeper.path in [each.path for each in files[:index]]:
                 raise NeurosimError(f"Two monitors would both write {keeper.path}.")
         self.begun, self.origin = True, Origin(self)
-        for name, score in (tests := getattr(self, "tests", {})).items():
-            tests[name] = partial(score_watchfully, self, score)
 
     @property
     def finished(self) -> bool:
@@ -263,29 +252,24 @@ class Run:
     @property
     def progress(self) -> float:
         """The share of the trials that have run."""
-        return (
-            1.0 if self.finished else self.circuit.clock.done[0] / (self.epochs * len(self.trials))
-        )
+        total = self.epochs * len(self.trials)
+        return 1.0 if self.finished else self.circuit.clock.done[0] / total
 
     def describe(self, row: int = 0) -> str:
         """Where the trial in this row has got to."""
         clock = self.circuit.clock
         epoch = f"in epoch {clock.epoch[0] + 1}" if self.purpose == "train" else "in testing"
-        item, event = (
-            self.examples.name(self.items.values[row, 0]),
-            self.stages[clock.stage[0]].name,
-        )
-        event = f"event {event!r}, " if len(self.stages) > 1 else ""
+        item = self.examples.name(self.items.values[row, 0])
+        event = f"event {self.stages[clock.stage[0]].name!r}, " if len(self.stages) > 1 else ""
         return f"{epoch}, at item {item}, {event}tick {clock.tick[0]}"
 
     def findings(self, epochs: int) -> dict[str, Any]:
         """What any kind of results holds of the monitors, after so many epochs."""
-        first = getattr(self, "first_epoch", 0)
         pooling = [each for each in self.keepers.values() if isinstance(each, PoolKeeper)]
         return {
             "monitors": self.monitors,
             "arrays": {name: each.result(epochs) for name, each in self.keepers.items()},
-            "pools": {each.name: each.pool(epochs, first) for each in pooling},
+            "pools": {each.name: each.pool(epochs, self.first_epoch) for each in pooling},
             "origin": self.origin,
         }
 

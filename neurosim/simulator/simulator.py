@@ -4,14 +4,13 @@ import copy
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from functools import partial
 from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 
 from neurosim.data.events import Event
 from neurosim.data.examples import Examples
-from neurosim.engine.arena import Arena, Array
+from neurosim.engine.arena import Arena, Array, collect_garbage_after
 from neurosim.engine.random import generator
 from neurosim.errors import NeurosimError, unknown
 from neurosim.layer import Layer
@@ -26,9 +25,10 @@ from neurosim.projection import Projection
 from neurosim.schedulers.base import Scheduler
 from neurosim.simulator import storage
 from neurosim.simulator.handles import LayerHandle, ProjectionHandle
+from neurosim.simulator.origin import twin_of
 from neurosim.simulator.results import History, Results
 from neurosim.simulator.run import Run
-from neurosim.simulator.training import Assessment, Training
+from neurosim.simulator.training import Training
 
 # Entered as a run begins. What it yields is called each time the run returns to Python.
 Watcher: TypeAlias = Callable[[Run], AbstractContextManager[Callable[[], object]]]
@@ -100,20 +100,11 @@ class Simulator:
                 function of this simulator that leaves it unchanged.
             test_every: The epochs between those scores. The last epoch is always scored.
         """
-        options: dict[str, Any] = {"until": until, "scheduler": scheduler, "reset": reset}
-        scores = {}
-        if not isinstance(tests or {}, Mapping):
-            raise NeurosimError("tests must be a dict of names and examples: {'held out': words}.")
-        for name, test in (tests or {}).items():
-            if not callable(test) and not isinstance(test, Examples):
-                raise NeurosimError(f"Test {name!r} must be Examples or a function, not {test!r}.")
-            if name in ("participant", "epoch", "error"):
-                raise NeurosimError(f"A test cannot be named {name!r}, which the history uses.")
-            scores[name] = partial(self._score, test, learner, events, ticks, options)
         run = Training(
             self, examples, learner, epochs=epochs, order=order, repeats=repeats,
-            probability=probability, importance=importance, criterion=criterion, tests=scores,
-            test_every=test_every, ticks=ticks, events=events, record=record, **options,
+            probability=probability, importance=importance, criterion=criterion, tests=tests,
+            test_every=test_every, ticks=ticks, until=until, events=events, record=record,
+            scheduler=scheduler, reset=reset,
         )  # fmt: skip
         self._complete(run, watch)
         return run.results()
@@ -151,9 +142,10 @@ class Simulator:
         self._complete(run, watch)
         return run.results()
 
-    def _complete(self, run: Run, watch: Watcher | None = None) -> None:
+    def _complete(self, run: Run, watch: Watcher | None) -> None:
         run.build()
         self.last_run = run
+        collect_garbage_after(run.arena.nbytes + self.arena.nbytes)
         with ExitStack() as stack:
             watchers = self.watchers if watch is None else [*self.watchers, watch]
             updates = [stack.enter_context(watcher(run)) for watcher in watchers]
@@ -161,35 +153,6 @@ class Simulator:
                 run.advance()
                 for update in updates:
                     update()
-
-    def _score(self, test: Any, learner: Any, events: Any, ticks: Any, options: Any) -> float:
-        """One score during training, unseen by watchers."""
-        outer, self.watchers = (self.last_run, self.watchers), []
-        try:
-            if callable(test):
-                return self._unchanged_by(test)
-            first = learner if isinstance(learner, Learner) else learner[0]
-            test = test if events is None else test.replace(events=events)
-            self._complete(run := Assessment(self, test, first, ticks=ticks, **options))
-            return run.error
-        finally:
-            self.last_run, self.watchers = outer
-
-    def _unchanged_by(self, test: Callable[["Simulator"], float]) -> float:
-        """The training in progress would miss some changes, such as a new lesion, so allow none."""
-        before = self.arena.snapshot()
-        score, after = test(self), self.arena.arrays
-        if before.keys() != after.keys() or any(
-            values.tobytes() != after[name].tobytes() for name, values in before.items()
-        ):
-            self.arena.restore(before)
-            raise NeurosimError(
-                "A function in tests= changed the simulator. Let it change sim.copy(), or make "
-                "the change between two calls of train."
-            )
-        if np.ndim(score) or not is_numeric(score):
-            raise NeurosimError(f"A function in tests= must return one number, not {score!r}.")
-        return score
 
     def debug(self, *args: Any, **options: Any) -> Any:
         """Step through a run. See `neurosim.console.debugger.debug` for the arguments."""
@@ -204,11 +167,10 @@ class Simulator:
         check_setting(catalogue(self.network.parts()), name, value)
         self.settings[name] = copy.deepcopy(value)
 
-    def copy(self) -> Self:
+    def copy(self) -> "Simulator":
         """The same participant, as it is now. It meets the same noise, and changes separately."""
-        twin = copy.copy(self)
-        twin.arena, twin.settings = Arena(self.arena.arrays), copy.deepcopy(self.settings)
-        twin.watchers, twin.last_run = list(self.watchers), None
+        twin = twin_of(self, self.arena.arrays)
+        twin.watchers = list(self.watchers)
         return twin
 
     def heal(self) -> None:

@@ -149,7 +149,8 @@ def _read(sim: "Simulator", file: Any) -> None:
     numbers = header["counters"] | {key: header[key] for key in ("seed", "participant")}
     for key, value in numbers.items():
         require_whole(key, value)
-    arrays |= {COUNTERS[key]: np.int64([[count]]) for key, count in header["counters"].items()}
+    for key, count in header["counters"].items():
+        arrays[COUNTERS[key]] = np.array([[count]], np.int64)
     sim.seed, sim.participant = header["seed"], header["participant"]
     sim.arena.restore(arrays)
     for name, value in header["settings"].items():

@@ -110,10 +110,8 @@ class Timeline:
             and layer not in partly
             and not isinstance(layer, Context)
         ]
-        ticks, anything_free = (
-            stage.ticks,
-            any(each.unit and each not in clamped for each in layers),
-        )
+        ticks = stage.ticks
+        anything_free = any(each.unit and each not in clamped for each in layers)
         if ticks is None or (self.circuit.purpose == "train" and not anything_free):
             count = self.scheduler.default_ticks if anything_free else 1
             if count is None or (anything_free and stage.until is not None):
@@ -131,9 +129,10 @@ class Timeline:
         fewest = int(ticks.table.min())
         if stage.until is not None:
             fewest = min(fewest, max(1, int(stage.min_ticks.table.min())))
+        sometimes = [layer for layer in partly if held[layer].has_full_rows]
         roles = Roles(
             clamped, partly, list(stage.start), list(stage.external), list(stage.targets),
-            fewest, int(ticks.table.max()), [layer for layer in partly if held[layer].has_full_rows],
+            fewest, int(ticks.table.max()), sometimes,
         )  # fmt: skip
         return held, roles, ticks
 
@@ -186,6 +185,7 @@ class Timeline:
         circuit, tape, clock, roles = self.circuit, self.tape, self.clock, self.circuit.roles
         counters = (clock.stage, clock.event, clock.step, clock.tick, clock.limit, clock.onsets)
         tape.emit(begin_event, *counters, index, key_of(self.phases, stage.name), roles.most_ticks)
+        circuit.gap("event")
         if len(ticks.table) > 1:
             self._number(clock.limit, ticks)
         if self.has_grace and ticks is stage.ticks:
@@ -253,16 +253,9 @@ def next_step(step: Cell, items: Array, lengths: Array) -> bool:
 
 
 def begin_event(
-    stage: Cell,
-    event: Cell,
-    step: Cell,
-    tick: Cell,
-    limit: Cell,
-    onsets: Cell,
-    index: int,
-    key: int,
-    ticks: int,
-) -> None:
+    stage: Cell, event: Cell, step: Cell, tick: Cell, limit: Cell, onsets: Cell, index: int,
+    key: int, ticks: int,
+) -> None:  # fmt: skip
     step[0] = max(step[0], 0)
     stage[0], event[0], tick[0] = index, offset(key, step[0], PER_STEP), 0
     limit[0] = ticks

@@ -1,9 +1,9 @@
-"""The runs that involve learners: training, and scoring a test set."""
+"""A run in which learners change the weights."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -21,31 +21,10 @@ from neurosim.projection import Projection
 from neurosim.simulator import ordering
 from neurosim.simulator.results import History
 from neurosim.simulator.run import Run
+from neurosim.simulator.scoring import check_tests
 
 if TYPE_CHECKING:
     from neurosim.simulator.simulator import Simulator
-
-
-class Assessment(Run):
-    """A test in which a learner scores each trial, and changes nothing."""
-
-    def __init__(
-        self, sim: "Simulator", examples: Examples, learner: Learner, **options: Any
-    ) -> None:
-        super().__init__(sim, examples, events=None, record=None, repeats=1, **options)
-        self.learner = learner
-
-    def _record_trial(self) -> None:
-        trial = Trial(
-            self.circuit, self.timeline, Changes(self.circuit, self.learner, "learner", (), None)
-        )
-        self.learner.assess(trial)
-        if not trial.is_scored:
-            raise NeurosimError("A test set needs targets, to give an error.")
-
-    @property
-    def error(self) -> float:
-        return float(self.arena.arrays["error"][0, 0])
 
 
 class Training(Run):
@@ -69,7 +48,7 @@ class Training(Run):
         probability: Any,
         importance: Any,
         criterion: float | None,
-        tests: Mapping[str, Callable[[], float]],
+        tests: Any,
         test_every: int,
         **options: Any,
     ) -> None:
@@ -83,7 +62,8 @@ class Training(Run):
         learners = learners if isinstance(learners, Sequence) else [learners]
         self.plastic = share_projections(sim.network, learners)
         self.learners, self.epochs, self.criterion = learners, epochs, criterion
-        self.tests, self.test_every = tests, test_every
+        self.tests = check_tests(sim, {} if tests is None else tests, learners[0], options)
+        self.test_every, self.lessons = test_every, examples
         self.first_epoch, count = sim.epoch, len(self.trials)
         sizes: dict[Any, int] = {"tick": 1, "trial": 1, "epoch": count}
         self.batches = [
@@ -94,12 +74,8 @@ class Training(Run):
         self.shuffles = order == "shuffled" and not self.is_stream and self.batch < count
         self.cumulative = self.importance = None
         if probability is not None:
-            if (
-                count != len(examples)
-                or self.trials[:, 1].any()
-                or order == "ordered"
-                or self.is_stream
-            ):
+            once_each = count == len(examples) and not self.trials[:, 1].any()
+            if not once_each or order == "ordered" or self.is_stream:
                 raise NeurosimError(
                     "probability= draws the trials, so it excludes repeats, order and reset."
                 )
@@ -108,8 +84,15 @@ class Training(Run):
         if importance is not None:
             self.importance = ordering.per_item(examples, importance, "importance")
         self.errors = np.full(epochs, np.nan)
-        self.scores = {name: np.full(epochs, np.nan) for name in tests}
+        self.scores = {name: np.full(epochs, np.nan) for name in self.tests}
         self.log = np.zeros((epochs * count * self.lists_trials, 2), np.int64)
+
+    def again(self, sim: "Simulator") -> Self:
+        twin = super().again(sim)
+        twin.trials, twin.order = self.trials.copy(), self.order.copy()
+        twin.errors, twin.log = self.errors.copy(), np.zeros(self.log.shape, np.int64)
+        twin.tests, twin.scores = {}, {}
+        return twin
 
     @property
     def epochs_done(self) -> int:
@@ -143,15 +126,8 @@ class Training(Run):
             importance = circuit.signal("importance", 1)
             tape.emit(ordering.weigh_trials, importance, self.items, self.importance)
         if self.lists_trials:
-            tape.emit(
-                ordering.log_trials,
-                self.log,
-                clock.live,
-                clock.done,
-                clock.first,
-                self.trials,
-                self.order,
-            )
+            places = (clock.live, clock.done, clock.first)
+            tape.emit(ordering.log_trials, self.log, *places, self.trials, self.order)
         everyone, self.is_scored = [], False
         for index, (learner, plastic) in enumerate(zip(self.learners, self.plastic, strict=True)):
             everyone.append(Changes(circuit, learner, f"learner{index or ''}", plastic, importance))
@@ -174,9 +150,8 @@ class Training(Run):
                 changes.update(batched=True)
 
     def _run_tests(self) -> None:
-        for name, score in self.tests.items():
-            self.scores[name][self.epochs_done - 1] = score()
-        self.circuit.clock.revision[0] += 1  # a user's function may have changed the weights
+        for name, score in () if self.is_muted else self.tests.items():
+            self.scores[name][self.epochs_done - 1] = score.take(self.sim)
 
     def results(self) -> History:
         for projection in (each for group in self.plastic for each in group):

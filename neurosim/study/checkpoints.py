@@ -83,7 +83,7 @@ class State:
     def _outside(self) -> str:
         """A digest of all that the user's callbacks could change, such as a list they add to."""
         run = self.run
-        tests = [each.args[0] for each in run.tests.values()]  # type: ignore[attr-defined]
+        tests = [each.test for each in run.tests.values()]
         interpreted = [
             each.function if isinstance(each, Function) else type(each.part)
             for row in self.tape.rows.values()

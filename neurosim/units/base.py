@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from neurosim.engine.agents import parameters_of
+from neurosim.engine.bytecode import parameters_of
 from neurosim.engine.maths import moderate_exp
 from neurosim.parameters import state
 
