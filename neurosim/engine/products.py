@@ -10,6 +10,7 @@ import numpy as np
 
 from neurosim.engine.arena import LANES, Array, Cell
 from neurosim.engine.vectors import (
+    HAS_PAIRS,
     across,
     append_nonzero,
     dot,
@@ -20,15 +21,16 @@ from neurosim.engine.vectors import (
     trim,
     zeros,
 )
-from neurosim.engine.views import scratch
+from neurosim.engine.views import lanes, scratch
 
-WIDEST = 8  # vectors of sums held in registers for one row
+WIDEST = 13  # vectors of sums held in registers for one row
 LISTED = 512  # senders searched for nonzero values at a time
 LIST_ROOM = LISTED + LANES
 CACHED = 1 << 17  # weights that stay in cache while a row is crossed block by block
-TILE_WIDTH = 3  # vectors across a tile of four rows: twelve sums, of sixteen registers
+# Vectors across a tile of four rows: its sums take 12 of 16 registers, or 16 of 32.
+TILE_WIDTH = 8 if HAS_PAIRS else 3
 PANEL_WIDTH = TILE_WIDTH * LANES
-PANEL_DEPTH = 256  # a panel this deep fits the first-level cache
+PANEL_DEPTH = 6400 // PANEL_WIDTH  # so that a panel fits the first-level cache
 BAND = 256  # rows that share one copy of a panel
 SPARSE = 4  # skipping zeros wins when under one value in this many is nonzero
 
@@ -41,6 +43,11 @@ def looks_dense(values: Array) -> bool:
 
 
 def list_active(found: Array, values: Array, first: int) -> int:
+    """Put the indices of the nonzero values, from `first` on, in `found`. Returns how many."""
+    if looks_dense(values):
+        for k in lanes(values):
+            found[k] = k
+        return len(values)
     trim(values)
     count = 0
     for start in range(first, min(first + LISTED, len(values)), LANES):
@@ -60,24 +67,24 @@ def is_thin(values: Array, rows: Cell) -> bool:
 
 def sum_rows(
     like: Array, j: int, net: Array, start: Array, sent: Array, weights: Array, found: Array,
-    listed: bool, first: int, last: int,
+    first: int, last: int,
 ) -> None:  # fmt: skip
     total = load(start, j, like)
     for k in range(first, last):
-        i = found[k] if listed else k
+        i = found[k]
         total = multiply_add(sent[i], load(weights[i], j, like), total)
     store(net, j, total)
 
 
 def propagate_row(net: Array, start: Array, sent: Array, weights: Array) -> None:
-    found, listed = scratch(np.int32, 1, LIST_ROOM)[0], not looks_dense(sent)
+    found = scratch(np.int32, 1, LIST_ROOM)[0]
     group = LISTED if len(sent) * len(net) <= CACHED else 8  # stream big matrices row by row
     for block in range(0, len(sent), LISTED):
-        first, count = 0, list_active(found, sent, block) if listed else len(sent)
+        first, count = 0, list_active(found, sent, block)
         while True:
             last = min(first + group, count)
-            operands = (net, start, sent, weights, found, listed, first, last)
-            across(sum_rows, len(net), WIDEST, operands)
+            operands = (net, start, sent, weights, found, first, last)
+            across(sum_rows, len(net), WIDEST, False, operands)
             start, first = net, last
             if first == count:
                 break
@@ -122,15 +129,9 @@ def by_column(matrix: Array, column: int, row: int) -> float:
 
 
 def multiply(
-    out: Array,
-    start: Array,
-    left: Array,
-    right: Array,
-    depth: int,
-    element: Any,
-    part: int,
+    out: Array, start: Array, left: Array, right: Array, depth: int, element: Any, part: int,
     parts: int,
-) -> None:
+) -> None:  # fmt: skip
     """One part of the rows of: out = start + left @ right[:depth]. `element` reads the left."""
     end = len(out) * (part + 1) // parts
     for band in range(len(out) * part // parts, end, BAND):
@@ -138,7 +139,7 @@ def multiply(
         for first in range(0, depth, PANEL_DEPTH):
             terms = (first, min(PANEL_DEPTH, depth - first))
             operands = (out, source, left, right, element, rows, terms)
-            across(sum_tiles, out.shape[1], TILE_WIDTH, operands)
+            across(sum_tiles, out.shape[1], TILE_WIDTH, HAS_PAIRS, operands)
             source = out
 
 
@@ -155,24 +156,20 @@ def propagate_diagonal(net: Array, start: Array, sent: Array, weights: Array) ->
 
 
 def dot_rows(
-    like: Array,
-    j: int,
-    back: Array,
-    start: Array,
-    error: Array,
-    weights: Array,
-    pre: Any,
+    like: Array, j: int, back: Array, start: Array, error: Array, weights: Array, pre: Any,
     rate: Any,
-) -> None:
+) -> None:  # fmt: skip
     block, dots, one = load(error, j, like), scratch(np.float32, LANES, LANES), zeros()
     step = like if rate is None else multiply_add(rate[0], block, like)
     source = back if j else start
     for first in range(0, len(weights), LANES):
-        for i in range(first, min(first + LANES, len(weights))):
-            row = load(weights[i], j, like)
-            store(dots[i - first], 0, dot(row, block))
-            if pre is not None:
-                store(weights[i], j, multiply_add(pre[0, i], step, row))
+        for k in range(LANES):
+            i = first + k
+            if i < len(weights):
+                row = load(weights[i], j, like)
+                store(dots[k], 0, dot(row, block))
+                if pre is not None:
+                    store(weights[i], j, multiply_add(pre[0, i], step, row))
         store(back, first, multiply_add(np.float32(1), totals(dots), load(source, first, one)))
 
 
@@ -184,16 +181,18 @@ def propagate_back(
     Given `pre` and `rate`, the same pass over the weights also does `add_outer`.
     """
     trim(error[0])
-    across(dot_rows, error.shape[1], WIDEST, (back[0], start[0], error[0], weights, pre, rate))
+    across(
+        dot_rows, error.shape[1], WIDEST, False, (back[0], start[0], error[0], weights, pre, rate)
+    )
 
 
 def add_to_rows(
     like: Array, j: int, weights: Array, pre: Array, post: Array, scale: float, found: Array,
-    listed: bool, first: int, last: int,
+    first: int, last: int,
 ) -> None:  # fmt: skip
     scaled = multiply_add(scale, load(post, j, like), like)
     for k in range(first, last):
-        i = found[k] if listed else k
+        i = found[k]
         store(weights[i], j, multiply_add(pre[i], scaled, load(weights[i], j, like)))
 
 
@@ -205,16 +204,15 @@ def add_outer(
     group = LISTED if len(weights) * size <= CACHED else 4
     for r in range(rows[0]):
         trim(post[r])
-        listed = not looks_dense(pre[r])
         for block in range(0, len(weights), LISTED):
-            first, count = 0, list_active(found, pre[r], block) if listed else len(weights)
+            first, count = 0, list_active(found, pre[r], block)
             while first < count:
                 last = min(first + group, count)
-                operands = (weights, pre[r], post[r], scale[0], found, listed, first, last)
-                across(add_to_rows, size, WIDEST, operands)
+                operands = (weights, pre[r], post[r], scale[0], found, first, last)
+                across(add_to_rows, size, WIDEST, False, operands)
                 first = last
             for k in range(count if hollow else 0):
-                i = found[k] if listed else k
+                i = found[k]
                 weights[i, i] = 0
 
 

@@ -3,65 +3,79 @@
 These are LLVM's portable vectors: on a processor without eight lanes they are split, not refused.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 from neurosim.engine.arena import LANES, Array
 from neurosim.engine.freezing import compiled_as
 from neurosim.engine.views import INT, address, check
 
-FLOAT, INDEX = ir.FloatType(), ir.IntType(32)
+FLOAT, INDEX, BIT = ir.FloatType(), ir.IntType(32), ir.IntType(1)
 FLOATS, INDICES = ir.VectorType(FLOAT, LANES), ir.VectorType(INDEX, LANES)
+PAIRS = ir.VectorType(FLOAT, 2 * LANES)
+HAS_PAIRS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]  # in one register
+pack = cgutils.make_anonymous_struct
 
 
 class Block(types.Type):
-    """Some vectors side by side."""
+    """Up to `most` vectors side by side: how many, and then each, or each pair and an odd one.
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"block({count})")
+    How many is a constant once `across` has inlined its body, and LLVM then drops the rest.
+    """
+
+    def __init__(self, most: int, paired: bool = False) -> None:
+        self.most, self.paired = most, paired
+        self.pieces = [PAIRS] * (most // 2) + [FLOATS] if paired else [FLOATS] * most
+        super().__init__(f"block({most}, {paired})")
+
+    def places(self, builder: Any, count: Any) -> Iterator[tuple[Any, Any]]:
+        """For each piece, the number of its first vector, and whether it is in use."""
+        for index, piece in enumerate(self.pieces):
+            width = piece.count // LANES
+            if self.paired and width == 1:
+                yield builder.sub(count, INT(1)), builder.trunc(count, BIT)
+            else:
+                yield INT(index * width), builder.icmp_signed(">=", count, INT((index + 1) * width))
+
+    def zeros(self, builder: Any, count: Any) -> Any:
+        return pack(builder, [count, *(piece(None) for piece in self.pieces)])
 
 
 @register_model(Block)
 class BlockModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Block) -> None:
-        super().__init__(manager, kind, ir.ArrayType(FLOATS, kind.count))
+        super().__init__(manager, kind, ir.LiteralStructType([INT, *kind.pieces]))
 
 
-def _pointers(context: Any, builder: Any, row: Any, start: Any, count: int) -> list[Any]:
-    check(context, builder, (builder.add(start, INT(count * LANES - 1)), _room(builder, row)))
-    return _vectors(builder, row, start, count)
+def _first(context: Any, builder: Any, row: Any, start: Any, count: Any) -> Any:
+    """A pointer to the first of so many vectors at row[start:]."""
+    room = builder.and_(builder.add(builder.extract_value(row, 4), INT(LANES - 1)), INT(-LANES))
+    end = builder.add(start, builder.mul(count, INT(LANES)))
+    check(context, builder, (builder.sub(end, INT(1)), room))
+    return builder.bitcast(builder.gep(builder.extract_value(row, 0), [start]), FLOATS.as_pointer())
 
 
-def _vectors(builder: Any, row: Any, start: Any, count: int) -> list[Any]:
-    first = builder.gep(builder.extract_value(row, 0), [start])
-    vectors = builder.bitcast(first, FLOATS.as_pointer())
-    return [builder.gep(vectors, [INT(index)]) for index in range(count)]
+def _splat(builder: Any, value: Any, count: int = LANES) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, count)(None), value, INDEX(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(INDEX, count)(None))
 
 
-def _room(builder: Any, row: Any) -> Any:
-    return builder.and_(builder.add(builder.extract_value(row, 4), INT(LANES - 1)), INT(-LANES))
-
-
-def _splat(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, INDEX(0))
-    return builder.shuffle_vector(single, single, INDICES(None))
-
-
-def _call(builder: Any, name: str, result: Any, *args: Any, **options: Any) -> Any:
-    signature = ir.FunctionType(result, [arg.type for arg in args])
-    function = cgutils.get_or_insert_function(builder.module, signature, name)
-    return builder.call(function, args, **options)
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c."""
+    signature, name = ir.FunctionType(c.type, [c.type] * 3), f"llvm.fmuladd.v{c.type.count}f32"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [a, b, c])
 
 
 @intrinsic
 def zeros(typer: Any) -> Any:
     """One vector of zeros."""
-    return Block(1)(), lambda context, builder, *_: cgutils.pack_array(builder, [FLOATS(None)])
+    return Block(1)(), lambda context, builder, *_: Block(1).zeros(builder, INT(1))
 
 
 @intrinsic
@@ -69,8 +83,15 @@ def load(typer: Any, row: Any, start: Any, like: Any) -> Any:
     """As many vectors as `like` has, from row[start:]."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointers = _pointers(context, builder, args[0], args[1], like.count)
-        return cgutils.pack_array(builder, [builder.load(each, align=4) for each in pointers])
+        count, pieces = builder.extract_value(args[2], 0), []
+        first = _first(context, builder, args[0], args[1], count)
+        for piece, (place, used) in zip(like.pieces, like.places(builder, count), strict=True):
+            pointer = builder.bitcast(builder.gep(first, [place]), piece.as_pointer())
+            slot = cgutils.alloca_once(builder, piece)
+            with builder.if_then(used):
+                builder.store(builder.load(pointer, align=4), slot)
+            pieces.append(builder.load(slot))
+        return pack(builder, [count, *pieces])
 
     return like(row, types.int64, like), lower
 
@@ -78,40 +99,41 @@ def load(typer: Any, row: Any, start: Any, like: Any) -> Any:
 @intrinsic
 def store(typer: Any, row: Any, start: Any, block: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        for index, pointer in enumerate(_pointers(context, builder, args[0], args[1], block.count)):
-            builder.store(builder.extract_value(args[2], index), pointer, align=4)
+        count, *pieces = cgutils.unpack_tuple(builder, args[2])
+        first = _first(context, builder, args[0], args[1], count)
+        for piece, (place, used) in zip(pieces, block.places(builder, count), strict=True):
+            pointer = builder.bitcast(builder.gep(first, [place]), piece.type.as_pointer())
+            with builder.if_then(used):
+                builder.store(piece, pointer, align=4)
 
     return types.none(row, types.int64, block), lower
 
 
 @intrinsic
 def multiply_add(typer: Any, factor: Any, block: Any, total: Any) -> Any:
-    """factor * block + total, where the factor is a number or a block."""
-    is_block = isinstance(factor, Block)
+    """factor * block + total."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not is_block:
-            args = [
-                cgutils.pack_array(builder, [_splat(builder, args[0])] * block.count),
-                *args[1:],
-            ]
-        columns = zip(*(cgutils.unpack_tuple(builder, each) for each in args), strict=True)
-        sums = [_call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *each) for each in columns]
-        return cgutils.pack_array(builder, sums)
+        (_, *pieces), (count, *sums) = (cgutils.unpack_tuple(builder, each) for each in args[1:])
+        for index, piece in enumerate(pieces):
+            factors = _splat(builder, args[0], piece.type.count)
+            sums[index] = _fused(builder, factors, piece, sums[index])
+        return pack(builder, [count, *sums])
 
-    return block(factor if is_block else types.float32, block, total), lower
+    return block(types.float32, block, total), lower
 
 
 @intrinsic
 def dot(typer: Any, left: Any, right: Any) -> Any:
-    """The products of two blocks, added down to one vector."""
+    """The products of two unpaired blocks, added down to one vector."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = list(zip(*(cgutils.unpack_tuple(builder, each) for each in args), strict=True))
-        total = builder.fmul(*pairs[0])
-        for pair in pairs[1:]:
-            total = _call(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *pair, total)
-        return cgutils.pack_array(builder, [total])
+        (_, *lefts), (count, *rights) = (cgutils.unpack_tuple(builder, each) for each in args)
+        total = None
+        for a, b, (_, used) in zip(lefts, rights, left.places(builder, count), strict=True):
+            more = _fused(builder, a, b, total) if total else builder.fmul(a, b)
+            total = builder.select(used, more, total) if total else more
+        return pack(builder, [INT(1), total])
 
     return Block(1)(left, right), lower
 
@@ -121,7 +143,8 @@ def totals(typer: Any, table: Any) -> Any:
     """One vector that holds the sum of each row of an 8 x 8 scratch table."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        sums = [builder.load(each) for each in _vectors(builder, args[0], INT(0), LANES)]
+        rows = builder.bitcast(builder.extract_value(args[0], 0), FLOATS.as_pointer())
+        sums = [builder.load(builder.gep(rows, [INT(index)])) for index in range(LANES)]
         # Pairs within each half of a vector first, then the halves: the cheapest shuffles.
         within = ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15])
         halves = ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15])
@@ -130,7 +153,7 @@ def totals(typer: Any, table: Any) -> Any:
                 builder.fadd(*(builder.shuffle_vector(a, b, INDICES(mask)) for mask in masks))
                 for a, b in zip(sums[::2], sums[1::2], strict=True)
             ]
-        return cgutils.pack_array(builder, sums)
+        return pack(builder, [INT(1), *sums])
 
     return Block(1)(table), lower
 
@@ -141,7 +164,7 @@ def _trim(typer: Any, row: Any) -> Any:
         size = builder.extract_value(args[0], 2)
         used = builder.and_(size, INT(LANES - 1))
         with builder.if_then(builder.icmp_signed("!=", used, INT(0))):
-            (last,) = _pointers(context, builder, args[0], builder.sub(size, used), 1)
+            last = _first(context, builder, args[0], builder.sub(size, used), INT(1))
             limit = _splat(builder, builder.trunc(used, INDEX))
             real = builder.icmp_signed("<", INDICES(list(range(LANES))), limit)
             trimmed = builder.select(real, builder.load(last, align=4), FLOATS(None))
@@ -164,7 +187,7 @@ def append_nonzero(typer: Any, found: Any, count: Any, row: Any, start: Any) -> 
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         found, count, row, start = args
-        (pointer,) = _pointers(context, builder, row, start, 1)
+        pointer = _first(context, builder, row, start, INT(1))
         nonzero = builder.fcmp_unordered("!=", builder.load(pointer, align=4), FLOATS(None))
         bits = builder.zext(builder.bitcast(nonzero, ir.IntType(LANES)), INT)
         table = cgutils.global_constant(builder.module, builder.module.get_unique_name("set"), _SET)
@@ -189,20 +212,22 @@ _SET = ir.ArrayType(INT, 256)(
 
 
 @intrinsic(prefer_literal=True)
-def across(typer: Any, body: Any, size: Any, widest: Any, extra: Any) -> Any:
+def across(typer: Any, body: Any, size: Any, widest: Any, paired: Any, extra: Any) -> Any:
     """Cover `size` columns with calls of body(zeros, first column, *extra).
 
-    `zeros` is a block of up to `widest` vectors. The body is compiled once for each width, so
+    `zeros` is a block of up to `widest` vectors. The body is inlined once for each width, so
     every layer size gets register-sized blocks and none needs compiling.
     """
-    blocks = [Block(count + 1) for count in range(widest.literal_value)]
-    calls = [body.get_call_type(typer, (block, types.int64, *extra), {}) for block in blocks]
+    block = Block(widest.literal_value, paired.literal_value)
+    call = body.get_call_type(typer, (block, types.int64, *extra), {})
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        function = context.get_function(body, call)
+        context.add_linking_libs(function.libs)
         vectors = builder.udiv(builder.add(args[1], INT(LANES - 1)), INT(LANES))
         done = cgutils.alloca_once_value(builder, INT(0))
-        most = INT(len(blocks))
-        pieces = builder.udiv(builder.add(vectors, INT(len(blocks) - 1)), most)
+        most = INT(block.most)
+        pieces = builder.udiv(builder.add(vectors, INT(block.most - 1)), most)
         with cgutils.for_range(builder, pieces):
             first = builder.load(done)
             left = builder.sub(vectors, first)
@@ -211,11 +236,9 @@ def across(typer: Any, body: Any, size: Any, widest: Any, extra: Any) -> Any:
             count = builder.select(builder.icmp_signed("<", half, most), half, most)
             count = builder.select(builder.icmp_signed("<=", left, most), left, count)
             builder.store(builder.add(first, count), done)
-            rest = [builder.mul(first, INT(LANES)), *cgutils.unpack_tuple(builder, args[3])]
-            for block, call in zip(blocks, calls, strict=True):
-                with builder.if_then(builder.icmp_signed("==", count, INT(block.count))):
-                    function = context.get_function(body, call)
-                    function(builder, [context.get_value_type(block)(None), *rest])
-                    context.add_linking_libs(function.libs)
+            rest = [builder.mul(first, INT(LANES)), *cgutils.unpack_tuple(builder, args[4])]
+            for width in map(INT, range(1, block.most + 1)):
+                with builder.if_then(builder.icmp_signed("==", count, width)):
+                    function(builder, [block.zeros(builder, width), *rest])
 
-    return types.none(body, types.int64, widest, extra), lower
+    return types.none(body, types.int64, widest, paired, extra), lower
