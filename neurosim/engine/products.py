@@ -21,10 +21,10 @@ from neurosim.engine.vectors import (
     trim,
     zeros,
 )
-from neurosim.engine.views import lanes, scratch
+from neurosim.engine.views import scratch
 
 WIDEST = 13  # vectors of sums held in registers for one row
-LISTED = 512  # senders searched for nonzero values at a time
+LISTED = 256  # senders searched for nonzero values at a time, so that an index is one byte
 LIST_ROOM = LISTED + LANES
 CACHED = 1 << 17  # weights that stay in cache while a row is crossed block by block
 # Vectors across a tile of four rows: its sums take 12 of 16 registers, or 16 of 32.
@@ -39,18 +39,18 @@ def looks_dense(values: Array) -> bool:
     """Whether a search for zeros would be wasted. A wrong guess changes no result."""
     size = len(values)
     ends = (values[0] != 0) & (values[size - 1] != 0)
-    return ends & (values[size >> 1] != 0) & (values[size >> 2] != 0) & (size <= LISTED)
+    return ends & (values[size >> 1] != 0) & (values[size >> 2] != 0)
 
 
 def list_active(found: Array, values: Array, first: int) -> int:
-    """Put the indices of the nonzero values, from `first` on, in `found`. Returns how many."""
+    """Put the nonzero values' offsets from `first` in `found`, and return how many there are."""
+    span, count = min(LISTED, len(values) - first), 0
     if looks_dense(values):
-        for k in lanes(values):
+        for k in range(LISTED):
             found[k] = k
-        return len(values)
+        return span
     trim(values)
-    count = 0
-    for start in range(first, min(first + LISTED, len(values)), LANES):
+    for start in range(first, first + span, LANES):
         count = append_nonzero(found, count, values, start)
     return count
 
@@ -67,23 +67,23 @@ def is_thin(values: Array, rows: Cell) -> bool:
 
 def sum_rows(
     like: Array, j: int, net: Array, start: Array, sent: Array, weights: Array, found: Array,
-    first: int, last: int,
+    block: int, first: int, last: int,
 ) -> None:  # fmt: skip
     total = load(start, j, like)
     for k in range(first, last):
-        i = found[k]
+        i = block + found[k]
         total = multiply_add(sent[i], load(weights[i], j, like), total)
     store(net, j, total)
 
 
 def propagate_row(net: Array, start: Array, sent: Array, weights: Array) -> None:
-    found = scratch(np.int32, 1, LIST_ROOM)[0]
+    found = scratch(np.uint8, 1, LIST_ROOM)[0]
     group = LISTED if len(sent) * len(net) <= CACHED else 8  # stream big matrices row by row
     for block in range(0, len(sent), LISTED):
         first, count = 0, list_active(found, sent, block)
         while True:
             last = min(first + group, count)
-            operands = (net, start, sent, weights, found, first, last)
+            operands = (net, start, sent, weights, found, block, first, last)
             across(sum_rows, len(net), WIDEST, False, operands)
             start, first = net, last
             if first == count:
@@ -188,11 +188,11 @@ def propagate_back(
 
 def add_to_rows(
     like: Array, j: int, weights: Array, pre: Array, post: Array, scale: float, found: Array,
-    first: int, last: int,
+    block: int, first: int, last: int,
 ) -> None:  # fmt: skip
     scaled = multiply_add(scale, load(post, j, like), like)
     for k in range(first, last):
-        i = found[k]
+        i = block + found[k]
         store(weights[i], j, multiply_add(pre[i], scaled, load(weights[i], j, like)))
 
 
@@ -200,7 +200,7 @@ def add_outer(
     weights: Array, pre: Array, post: Array, rows: Cell, scale: Cell, hollow: bool
 ) -> None:
     """weights += scale * pre[:rows].T @ post[:rows], skipping zeros. `hollow`: a zero diagonal."""
-    found, size = scratch(np.int32, 1, LIST_ROOM)[0], post.shape[1]
+    found, size = scratch(np.uint8, 1, LIST_ROOM)[0], post.shape[1]
     group = LISTED if len(weights) * size <= CACHED else 4
     for r in range(rows[0]):
         trim(post[r])
@@ -208,11 +208,11 @@ def add_outer(
             first, count = 0, list_active(found, pre[r], block)
             while first < count:
                 last = min(first + group, count)
-                operands = (weights, pre[r], post[r], scale[0], found, first, last)
+                operands = (weights, pre[r], post[r], scale[0], found, block, first, last)
                 across(add_to_rows, size, WIDEST, False, operands)
                 first = last
             for k in range(count if hollow else 0):
-                i = found[k]
+                i = block + found[k]
                 weights[i, i] = 0
 
 

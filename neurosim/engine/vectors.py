@@ -182,7 +182,8 @@ def trim(row: Array) -> None:
 def append_nonzero(typer: Any, found: Any, count: Any, row: Any, start: Any) -> Any:
     """Write the indices of the nonzero values in row[start:start + 8] at found[count:].
 
-    Returns the new count. It has no branch to mispredict, and always writes eight places.
+    Each is one byte, and so is taken modulo 256. Returns the new count. It has no branch to
+    mispredict, and always writes eight places.
     """
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -191,18 +192,16 @@ def append_nonzero(typer: Any, found: Any, count: Any, row: Any, start: Any) -> 
         nonzero = builder.fcmp_unordered("!=", builder.load(pointer, align=4), FLOATS(None))
         bits = builder.zext(builder.bitcast(nonzero, ir.IntType(LANES)), INT)
         table = cgutils.global_constant(builder.module, builder.module.get_unique_name("set"), _SET)
-        entry = builder.gep(table, [INT(0), bits])
-        offsets = builder.load(builder.bitcast(entry, _BYTES.as_pointer()), align=1)
-        first = _splat(builder, builder.trunc(start, INDEX))
-        place = builder.bitcast(address(context, builder, found, count), INDICES.as_pointer())
-        builder.store(builder.add(builder.zext(offsets, INDICES), first), place, align=4)
+        offsets = builder.load(builder.gep(table, [INT(0), bits]))
+        firsts = builder.mul(builder.and_(start, INT(255)), INT(0x0101010101010101))
+        place = builder.bitcast(address(context, builder, found, count), INT.as_pointer())
+        builder.store(builder.add(offsets, firsts), place, align=1)
         return builder.add(count, builder.ctpop(bits))
 
     return types.int64(found, types.int64, row, types.int64), lower
 
 
 # For each byte, the positions of its set bits, a byte each.
-_BYTES = ir.VectorType(ir.IntType(8), LANES)
 _SET = ir.ArrayType(INT, 256)(
     [
         int.from_bytes(bytes(bit for bit in range(LANES) if byte >> bit & 1), "little")

@@ -77,8 +77,7 @@ class Timeline:
         if not self.is_stream:
             for layer in circuit.network.layers.values():
                 circuit.layers[layer].reset(activation=layer not in plans[0][1].clamped)
-            self.tape.emit(assign, clock.age, clock.zero, 0)
-        self.tape.emit(begin_phase, clock.elapsed, clock.step)
+        self.tape.emit(begin_phase, clock.elapsed, clock.step, clock.age, self.is_stream)
         for index, (stage, (held, roles, ticks)) in enumerate(zip(self.stages, plans, strict=True)):
             circuit.roles, circuit.tick = roles, None
             before_steps = self.tape.reserve()
@@ -242,8 +241,8 @@ def _ticks_by_item(stage: Stage, ticks: Source) -> Array:
     return np.add.reduceat(ticks.table, ticks.first)
 
 
-def begin_phase(elapsed: Cell, step: Cell) -> None:
-    elapsed[0], step[0] = 0, -1
+def begin_phase(elapsed: Cell, step: Cell, age: Cell, is_stream: bool) -> None:
+    elapsed[0], step[0], age[0] = 0, -1, age[0] if is_stream else 0
 
 
 def next_step(step: Cell, items: Array, lengths: Array) -> bool:
