@@ -22,8 +22,8 @@ from toy_model import Toy
 
 import neurosim as ns
 from neurosim.study import outcomes
-from neurosim.study.folder import load_run
-from neurosim.study.sources import fingerprint
+from neurosim.study.fingerprint import fingerprint
+from neurosim.study.record import load_run
 
 TOY = Path(__file__).with_name("toy_model.py")
 

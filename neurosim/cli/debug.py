@@ -25,8 +25,8 @@ def command(
     replayed exactly. Commands come from the terminal or a pipe; `help` lists them.
     """
     from neurosim.console.tour import Tour
-    from neurosim.study.folder import is_run, load_run
     from neurosim.study.loading import load_model
+    from neurosim.study.record import is_run, load_run
 
     if is_run(model):
         source = click.get_current_context().get_parameter_source("seed")

@@ -29,8 +29,9 @@ def command(
     from rich.console import Console
 
     from neurosim.cli.progress import running, say
-    from neurosim.study.folder import free_folder, record_of
+    from neurosim.study.folder import free_folder
     from neurosim.study.loading import load_model, name_of
+    from neurosim.study.record import record_of
     from neurosim.study.reporting import show
     from neurosim.study.study import StudyError, run_study
 

@@ -44,11 +44,12 @@ def command(
 
     from neurosim.cli.progress import running, say
     from neurosim.study.folder import free_folder
+    from neurosim.study.grid import Grid
     from neurosim.study.loading import name_of
     from neurosim.study.reporting import literal, show_table
     from neurosim.study.settings import by_name
     from neurosim.study.study import StudyError
-    from neurosim.study.sweep import Grid, run_sweep
+    from neurosim.study.sweep import run_sweep
 
     values = {
         name: [each.strip().strip('"') for each in re.findall(VALUE, text)]

@@ -17,6 +17,8 @@ from neurosim.engine.random import key_of
 from neurosim.errors import NeurosimError, look_up, unknown
 from neurosim.noise import Noise
 
+TRIAL_KEYS = ("participant", "epoch", "item", "repeat")  # what tells trials apart in the results
+
 
 def _by_name(given: Mapping[Any, Any] | None) -> dict[str, Any]:
     if given is not None and not hasattr(given, "items"):

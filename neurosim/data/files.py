@@ -1,8 +1,11 @@
 """What the readers and writers of files share."""
 
 import io
+import os
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import BinaryIO
 
 from neurosim.errors import NeurosimError
@@ -23,6 +26,22 @@ def file_errors(path: object, *kinds: type[Exception], verb: str = "read") -> It
     except caught as error:
         cause = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
         raise NeurosimError(f"Cannot {verb} {path}: {cause}.") from None
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A place to write, which takes the file's place only once it is whole and on the disk."""
+    final = Path(path).resolve()
+    draft = final.parent / f".{final.stem[:40]}.{uuid.uuid4().hex}.draft{final.suffix}"
+    try:
+        with file_errors(path, verb="write"):
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.replace(final)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def require_small(size: int, path: object) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from neurosim.data.events import Event
 from neurosim.data.examples import Examples
-from neurosim.data.files import file_errors
+from neurosim.data.files import replacing
 from neurosim.data.lens import DURATIONS, EVENT_PROCS, EXAMPLE_PROC, SET_PROC
 from neurosim.data.lens_scanner import Scanner
 from neurosim.data.patterns import Patterns
@@ -30,8 +30,8 @@ def write_lens(
     require_whole("ticks_per_interval", ticks_per_interval, 1)
     data = "".join(_lines(examples, frequency, ticks_per_interval)).encode()
     packer = PACKERS.get(Path(path).suffix)
-    with file_errors(path, verb="write"):
-        Path(path).write_bytes(packer.compress(data) if packer else data)
+    with replacing(path) as draft:
+        draft.write_bytes(packer.compress(data) if packer else data)
 
 
 def _lines(examples: Examples, frequency: str | None, ticks_per_interval: int) -> Iterator[str]:

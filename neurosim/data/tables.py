@@ -15,7 +15,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
-from neurosim.data.files import NUMBER, decode, file_errors, read_bytes, require_small
+from neurosim.data.files import NUMBER, decode, file_errors, read_bytes, replacing, require_small
 from neurosim.errors import NeurosimError, look_up
 
 SEPARATORS = ",;\t"
@@ -44,9 +44,9 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
         if not pd.api.types.is_numeric_dtype(kind):
             cells = map(_escape, frame.iloc[:, place])
             safe.isetitem(place, pd.Series(cells, frame.index, object))
-    with file_errors(path, verb="write"):
+    with replacing(path) as draft:
         # With any other line end, a lone carriage return in a cell would be left unquoted.
-        safe.to_csv(path, index=False, lineterminator="\r\n")
+        safe.to_csv(draft, index=False, lineterminator="\r\n")
 
 
 def read_table(

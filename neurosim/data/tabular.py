@@ -10,7 +10,7 @@ import scipy.sparse
 
 from neurosim.data.cells import Cells, is_list
 from neurosim.data.codes import Features, Slots
-from neurosim.data.examples import Examples, per_example
+from neurosim.data.examples import TRIAL_KEYS, Examples, per_example
 from neurosim.data.files import LARGEST
 from neurosim.data.patterns import Patterns
 from neurosim.engine.arena import Array, Signal
@@ -18,7 +18,6 @@ from neurosim.errors import NeurosimError
 from neurosim.layer import Layer
 
 NAME_COLUMNS = ("item", "name")
-IN_RESULTS = ("participant", "epoch", "item", "repeat")  # so no label can have these names
 
 
 def read_examples(
@@ -53,7 +52,7 @@ def read_examples(
         used = cells.words.union(*(_columns(cells, code) for code in codes))
         rest = [column for column in range(len(cells.headers)) if column not in used]
         labels = {cells.label_name(column): cells.headers[column] for column in rest}
-        labels = {f"table_{k}" if k in IN_RESULTS else k: header for k, header in labels.items()}
+        labels = {f"table_{k}" if k in TRIAL_KEYS else k: header for k, header in labels.items()}
     columns = {label: cells.label(cells.find(header)) for label, header in labels.items()}
     names = None if name is None else cells.texts(cells.find(name))
     if starts is not None and names is not None:

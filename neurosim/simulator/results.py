@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from neurosim.data.examples import Examples
+from neurosim.data.examples import TRIAL_KEYS, Examples
 from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError, look_up, unknown
 from neurosim.monitors.base import Monitor
@@ -119,8 +119,7 @@ class Results:
             given = row._asdict() if hasattr(row, "_asdict") else row
             if isinstance(given, str) or "item" not in given:
                 raise NeurosimError("Give a row of .trials that has its item, or give item=.")
-            keys = ("participant", "epoch", "item", "repeat")
-            wanted = {key: given[key] for key in keys if key in given}
+            wanted = {key: given[key] for key in TRIAL_KEYS if key in given}
         if "item" in wanted and wanted["item"] not in names.tolist():
             raise unknown("item", wanted["item"], names)
         columns, fits = self._keys(), np.ones(count, bool)

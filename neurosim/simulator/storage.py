@@ -3,15 +3,14 @@
 import io
 import json
 import os
-import uuid
 import zipfile
 import zlib
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import neurosim
+from neurosim.data.files import replacing
 from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError
 from neurosim.network import Network
@@ -70,7 +69,6 @@ def architecture(network: Network) -> dict[str, dict[str, dict[str, Any]]]:
 
 
 def save(sim: "Simulator", path: str | os.PathLike[str]) -> None:
-    """Write beside the file and then rename, so that a failure leaves any earlier file whole."""
     for name in sim.network.projections:
         if not np.isfinite(sim.arena.arrays[f"weights/{name}"]).all():
             raise NeurosimError(f"Nothing was saved: the weights of {name!r} are not finite.")
@@ -89,23 +87,11 @@ def save(sim: "Simulator", path: str | os.PathLike[str]) -> None:
         "architecture": architecture(sim.network),
         "arrays": sorted(arrays),
     }
-    path = Path(path).resolve()
-    partial = path.parent / f".{uuid.uuid4().hex}.partial"
-    try:
-        with partial.open("xb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
-                for name in sorted(arrays):
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, np.ascontiguousarray(arrays[name]), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise NeurosimError(f"Could not save {path}: {error.strerror}.") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
+        for name in sorted(arrays):
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, np.ascontiguousarray(arrays[name]), allow_pickle=False)
 
 
 def restore(sim: "Simulator", path: str | os.PathLike[str]) -> None:

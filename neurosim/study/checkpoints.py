@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from neurosim.data.files import replacing
 from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Array, Signal
 from neurosim.engine.compiling import salt
@@ -23,8 +24,7 @@ from neurosim.engine.freezing import digest
 from neurosim.engine.operands import Function
 from neurosim.simulator.run import Run
 from neurosim.simulator.training import Training
-from neurosim.study.folder import replacing
-from neurosim.study.sources import fingerprint
+from neurosim.study.fingerprint import fingerprint
 
 EVERY = 5.0  # seconds between checkpoints, or more if one takes over a twentieth of that to write
 WORTH_KEEPING = 0.2  # seconds; a shorter training is simply done again

@@ -26,8 +26,9 @@ from neurosim.simulator.simulator import Simulator, Watcher
 from neurosim.study import outcomes
 from neurosim.study.checkpoints import Checkpoints
 from neurosim.study.faults import explain
-from neurosim.study.folder import Folder, is_run
+from neurosim.study.folder import Folder
 from neurosim.study.model import Model
+from neurosim.study.record import is_run
 from neurosim.study.shipping import Parcel
 
 MOST_PARTICIPANTS = 10_000_000

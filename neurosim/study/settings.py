@@ -16,6 +16,7 @@ import attrs
 import numpy as np
 
 from neurosim.errors import NeurosimError, look_up
+from neurosim.study.fingerprint import fingerprint
 from neurosim.study.model import Model
 
 Settings: TypeAlias = Mapping[str, Any] | Iterable[str]
@@ -141,6 +142,4 @@ def plain(value: Any) -> Any:
         return sorted(map(plain, value), key=str)
     if attrs.has(type(value)):
         return {type(value).__name__: plain(attrs.asdict(value, recurse=False))}
-    from neurosim.study.sources import fingerprint
-
     return f"{getattr(value, '__name__', type(value).__name__)} {fingerprint(value)}"

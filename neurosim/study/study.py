@@ -10,13 +10,15 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from neurosim.data.files import replacing
 from neurosim.errors import NeurosimError
 from neurosim.study import outcomes
 from neurosim.study.findings import Claim, Figure, Table
-from neurosim.study.folder import Folder, record_of
+from neurosim.study.folder import Folder
 from neurosim.study.loading import ModelLike, load_model
 from neurosim.study.model import Model
 from neurosim.study.participants import Group, Progress, check_counts, complete
+from neurosim.study.record import record_of
 from neurosim.study.reporting import as_text, claims_table, gather
 
 
@@ -128,7 +130,7 @@ def collect(group: Group) -> Study:
             if (table := as_table(name, value, finished)) is not None:
                 folder.write(name, table)
             else:
-                with folder.output(f"{name}.npy") as draft:
+                with replacing(folder.output(f"{name}.npy")) as draft:
                     np.save(draft, value)
         folder.note(finished=not group.failures)
     return Study(group.model, group.seed, finished, results, failures)
@@ -154,7 +156,7 @@ def report(study: Study, folder: Folder | None) -> None:
             folder.write(name, table)
         for name, figure in study.figures.items():
             folder.draw(name, figure)
-        with folder.output("report.txt") as draft:
+        with replacing(folder.output("report.txt")) as draft:
             draft.write_text(f"{study}\n", encoding="utf-8")
 
 

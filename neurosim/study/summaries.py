@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurosim.data.examples import TRIAL_KEYS
 from neurosim.errors import NeurosimError, unknown
 from neurosim.simulator.results import Results
 
-LISTING = ("participant", "item", "repeat", "epoch")
 STATISTICS = ("measure", "mean", "low", "high", "sd", "se", "participants", "trials", "timeouts")
 
 
@@ -96,5 +96,5 @@ def grand_means(results: Mapping[str, Any]) -> dict[str, float]:
         for name, table in results.items()
         if isinstance(table, pd.DataFrame)
         for column, values in table.items()
-        if column not in LISTING and values.dtype.kind in "biuf"
+        if column not in TRIAL_KEYS and values.dtype.kind in "biuf"
     }
