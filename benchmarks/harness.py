@@ -41,13 +41,14 @@ def seconds(version: Version, passes: int) -> float:
 
 
 def passes_for(duration: float, version: Version) -> int:
+    """The best of two tries, since the first may include compiling."""
     passes = 1
-    while (taken := seconds(version, passes)) < duration / 2:
+    while (taken := min(seconds(version, passes) for _ in range(2))) < duration / 2:
         passes = math.ceil(passes * min(10, duration / taken))
     return passes
 
 
-def rates(work: Work, duration: float = 0.4, rounds: int = 5) -> dict[str, float]:
+def rates(work: Work, duration: float = 1.0, rounds: int = 5) -> dict[str, float]:
     """Units a second for each version: the best of several rounds, taken in turn, all warm."""
     check(work)
     versions = {"neurosim": work.ours, **work.peers}
@@ -58,12 +59,6 @@ def rates(work: Work, duration: float = 0.4, rounds: int = 5) -> dict[str, float
             done = passes[name] * work.count * work.copies.get(name, 1)
             best[name] = max(best[name], done / seconds(version, passes[name]))
     return best
-
-
-def matrix_rate() -> float:
-    """Operations a second in NumPy's float32 matrix product."""
-    matrix = np.ones((1024, 1024), np.float32)
-    return 2 * 1024**3 / min(seconds(lambda _: matrix @ matrix, 1) for _ in range(10))
 
 
 def uniform(rng: np.random.Generator, spread: float, *shape: int) -> np.ndarray:

@@ -2,13 +2,22 @@
 
 import importlib
 
-from benchmarks.harness import matrix_rate, rates
+import numpy as np
+
+from benchmarks.harness import rates, seconds
+from benchmarks.libraries import JAX, NUMPY, TORCH, Library
 
 MODULES = ("parser", "attractor", "feedforward", "through_time")
 
 
+def matrix_rate(library: Library) -> float:
+    """Operations a second in the library's float32 matrix product."""
+    matrix = library.array(np.ones((1024, 1024), np.float32))
+    return 2 * 1024**3 / min(seconds(lambda _: np.asarray(matrix @ matrix), 1) for _ in range(20))
+
+
 def main(wanted: list[str]) -> None:
-    peak = matrix_rate()
+    peak = max(map(matrix_rate, (NUMPY, TORCH, JAX)))
     print(f"This core multiplies matrices at {peak / 1e9:.0f} GFLOP/s.\n")
     print("| Work | Ours, a second | Peers, a second | Ratio to best | Goal | Of matrix rate |")
     print("|---|---|---|---|---|---|")

@@ -152,14 +152,11 @@ def testing(size: int, trials: int = 50) -> Any:
     w, inputs = weights(size), uniform(rng, 1, trials, size)
     output = ns.Layer("out", size, ns.Logistic(), bias=False)
     network = ns.Network(ns.Projection(ns.Layer("in", size), output, w), scheduler=ns.Layerwise())
-    sim, examples, record = (
-        ns.Simulator(network),
-        ns.Examples({"in": inputs}),
-        {"a": ns.Value(output)},
-    )
+    sim, examples = ns.Simulator(network), ns.Examples({"in": inputs})
+    record = {"sum": ns.Value(output.activation.sum())}
     return (
-        lambda passes: sim.test(examples, repeats=passes, record=record)["a"][::passes],
-        lambda passes: [logistic(inputs @ w) for _ in range(passes)][0],  # noqa: RUF015
+        lambda passes: sim.test(examples, repeats=passes, record=record)["sum"][::passes],
+        lambda passes: [logistic(inputs @ w).sum(axis=1) for _ in range(passes)][-1],
     )
 
 
@@ -270,6 +267,7 @@ def main(wanted: list[str]) -> None:
         ratios = []
         for size in SIZES:
             ours, theirs = case(size)
-            found = rates(Work(name, "", 1, 1, ours, {"NumPy": theirs}, tolerance=0.05), 0.1, 2)
+            work = Work(name, "", 1, 1, ours, {"NumPy": theirs}, tolerance=0.05)
+            found = rates(work, duration=0.15 if size < 1000 else 0.6, rounds=3)
             ratios.append(f"{found['neurosim'] / found['NumPy']:.1f}")
         print(f"| {name} | {' | '.join(ratios)} |", flush=True)

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from neurosim.engine.arena import Array, Signal
+from neurosim.engine.maths import highest
 from neurosim.engine.operands import Function
 from neurosim.engine.tape import Tape
 from neurosim.engine.views import accumulate, as_array, copy_rows, lanes
@@ -322,10 +323,9 @@ def count_above(result: Array, values: Array, limits: Array) -> None:
 
 def largest(result: Array, values: Array, index: bool) -> None:
     for r in range(len(result)):
-        best, most = 0, values[r, 0]
-        for j in range(values.shape[1]):
-            if values[r, j] > most or values[r, j] != values[r, j]:
-                best, most = j, values[r, j]
+        best, most = 0, highest(values[r])
+        while index and values[r, best] < most:
+            best += 1
         result[r, 0] = np.float32(best) if index and most == most else most
 
 

@@ -169,6 +169,15 @@ def test_measures_agree_with_numpy(name):
     assert_allclose(found, [EXPRESSIONS[name](row) for row in rows], 1e-5, 1e-5)
 
 
+@given(st.lists(st.floats(width=32, allow_subnormal=False), min_size=1, max_size=70))
+def test_the_largest_of_any_values_is_numpys(values):
+    sim, out = alone(ns.Linear(), len(values))
+    given = out.activation + np.array(values)
+    assert_array_equal(end(sim, given.max(), ticks=1), np.max(values))
+    index = nan if np.isnan(values).any() else np.argmax(values)
+    assert_array_equal(end(sim, given.argmax(), ticks=1), index)
+
+
 def test_monitors_reduce_over_ticks():
     sim, out = pair(COUNTER, 1)
     record = {

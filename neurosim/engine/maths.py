@@ -70,9 +70,11 @@ def log2(x: float) -> float:
 
 
 def tanh(x: float) -> float:
-    z = x * x
+    z, twice = x * x, x + x
+    twice = F(40) if twice > F(40) else twice
+    twice = F(-40) if twice < F(-40) else twice
     near_zero = x * (F(1) + z * (F(-1 / 3) + z * (F(2 / 15) + z * F(-17 / 315))))
-    elsewhere = F(1) - F(2) / (exp(x + x) + F(1))
+    elsewhere = F(1) - F(2) / (_exp_within_range(twice) + F(1))
     return near_zero if z < F(0.04) else elsewhere
 
 
@@ -82,6 +84,26 @@ def minimum(a: float, b: float) -> float:
 
 def maximum(a: float, b: float) -> float:
     return b if b > a or b != b else a
+
+
+def highest(row: Any) -> float:
+    """The largest value, or NaN if there is one. LLVM vectorises this only for integers."""
+    best, any_nan = np.int32(-(2**31)), False
+    for j in range(len(row)):
+        best = max(best, _in_order(to_bits(row[j])))
+        any_nan |= row[j] != row[j]
+    return F(np.nan) if any_nan else from_bits(_in_order(best))
+
+
+@intrinsic
+def _in_order(typer: Any, bits: Any) -> Any:
+    """A float's bits, changed so that they sort as floats do; or those bits changed back."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = args[0].type
+        return builder.xor(args[0], builder.lshr(builder.ashr(args[0], word(31)), word(1)))
+
+    return types.int32(types.int32), lower
 
 
 def _replace(original: Any, scalar: Callable[..., float]) -> None:

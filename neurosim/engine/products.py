@@ -23,7 +23,8 @@ from neurosim.engine.vectors import (
 )
 from neurosim.engine.views import scratch
 
-WIDEST = 13  # vectors of sums held in registers for one row
+REGISTERS = 13  # that hold one row's sums
+WIDEST = 2 * REGISTERS if HAS_PAIRS else REGISTERS  # the vectors in them
 LISTED = 256  # senders searched for nonzero values at a time, so that an index is one byte
 LIST_ROOM = LISTED + LANES
 CACHED = 1 << 17  # weights that stay in cache while a row is crossed block by block
@@ -84,7 +85,7 @@ def propagate_row(net: Array, start: Array, sent: Array, weights: Array) -> None
         while True:
             last = min(first + group, count)
             operands = (net, start, sent, weights, found, block, first, last)
-            across(sum_rows, len(net), WIDEST, False, operands)
+            across(sum_rows, len(net), WIDEST, HAS_PAIRS, operands)
             start, first = net, last
             if first == count:
                 break
@@ -149,12 +150,6 @@ def propagate_batch(
     multiply(net, start, sent, weights, len(weights), by_row, part, parts)
 
 
-def propagate_diagonal(net: Array, start: Array, sent: Array, weights: Array) -> None:
-    for r in range(len(net)):
-        for j in range(len(weights)):
-            net[r, j] = start[r, j] + sent[r, j] * weights[j, j]
-
-
 def dot_rows(
     like: Array, j: int, back: Array, start: Array, error: Array, weights: Array, pre: Any,
     rate: Any,
@@ -181,9 +176,8 @@ def propagate_back(
     Given `pre` and `rate`, the same pass over the weights also does `add_outer`.
     """
     trim(error[0])
-    across(
-        dot_rows, error.shape[1], WIDEST, False, (back[0], start[0], error[0], weights, pre, rate)
-    )
+    operands = (back[0], start[0], error[0], weights, pre, rate)
+    across(dot_rows, error.shape[1], REGISTERS, False, operands)
 
 
 def add_to_rows(
@@ -209,7 +203,7 @@ def add_outer(
             while first < count:
                 last = min(first + group, count)
                 operands = (weights, pre[r], post[r], scale[0], found, block, first, last)
-                across(add_to_rows, size, WIDEST, False, operands)
+                across(add_to_rows, size, WIDEST, HAS_PAIRS, operands)
                 first = last
             for k in range(count if hollow else 0):
                 i = block + found[k]

@@ -6,7 +6,7 @@ import numpy as np
 
 from neurosim.engine import products
 from neurosim.engine.arena import Arena, Array, Cell, Signal
-from neurosim.engine.operations import outdated
+from neurosim.engine.operations import add_product, outdated
 from neurosim.engine.random import Draws, Rng, generator, key_for
 from neurosim.engine.vectors import trim
 from neurosim.engine.views import accumulate, lanes
@@ -61,11 +61,20 @@ class Weights:
                     tape.emit(mirror, matrix)
                 self.disconnect(matrix)
         if transposed and not projection.is_mirrored:
-            source, name = matrix, "noisy transposed" if noise else "transposed"
-            matrix, seen = self._copy(name, projection.shape[::-1])
-            with tape.when(outdated, seen, clock.revision, clock.onsets if noise else clock.zero):
-                tape.emit(products.transpose, matrix, source)
+            return self._derive(products.transpose, matrix, projection.shape[::-1])
         return matrix
+
+    def _diagonal(self, noisy: bool) -> Signal:
+        return self._derive(take_diagonal, self.matrix(noisy=noisy), (1, self.stored.size))
+
+    def _derive(self, operation: Any, source: Signal, shape: tuple[int, ...]) -> Signal:
+        """What the operation makes of the stored or the noisy weights, kept up to date."""
+        clock, is_noisy = self.circuit.clock, source is not self.stored
+        derived, seen = self._copy("noisy " * is_noisy + operation.__name__, shape)
+        onsets = clock.onsets if is_noisy else clock.zero
+        with self.circuit.tape.when(outdated, seen, clock.revision, onsets):
+            self.circuit.tape.emit(operation, derived, source)
+        return derived
 
     def _copy(self, kind: str, shape: tuple[int, ...]) -> tuple[Signal, Cell]:
         arena, name = self.circuit.arena, f"derived/{self.projection.name}/{kind}"
@@ -82,11 +91,11 @@ class Weights:
         self, out: Signal, start: Signal, values: Signal, transposed: bool, noisy: bool = True
     ) -> None:
         """out = start + values @ weights, or their transpose."""
-        tape, diagonal = self.circuit.tape, self.projection.one_to_one
-        matrix = self.matrix(transposed and not diagonal, noisy)
-        if diagonal:
-            tape.emit(products.propagate_diagonal, out, start, values, matrix)
+        tape = self.circuit.tape
+        if self.projection.one_to_one:
+            tape.emit(add_product, out, start, values, self._diagonal(noisy))
             return
+        matrix = self.matrix(transposed, noisy)
         if self.circuit.tile == 1:
             tape.emit(products.propagate, out, start, values, matrix)
             return
@@ -140,6 +149,11 @@ def apply_mask(matrix: Array, mask: Array) -> None:
     for i in range(len(matrix)):
         for j in lanes(matrix):
             matrix[i, j] = matrix[i, j] if mask[i, j] else np.float32(0)
+
+
+def take_diagonal(row: Array, matrix: Array) -> None:
+    for i in range(len(matrix)):
+        row[0, i] = matrix[i, i]
 
 
 def zero_diagonal(matrix: Array) -> None:

@@ -144,8 +144,8 @@ class Simulator:
 
     def _complete(self, run: Run, watch: Watcher | None) -> None:
         run.build()
+        collect_garbage_after(run.arena.nbytes + (0 if self.last_run else self.arena.nbytes))
         self.last_run = run
-        collect_garbage_after(run.arena.nbytes + self.arena.nbytes)
         with ExitStack() as stack:
             watchers = self.watchers if watch is None else [*self.watchers, watch]
             updates = [stack.enter_context(watcher(run)) for watcher in watchers]
