@@ -1,5 +1,7 @@
 """The `neurosim` command. Each subcommand is the `command` in the module of its name."""
 
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -47,4 +49,7 @@ def group() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # The collector would spend a second going over the libraries' objects, at import and at exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     group(arguments, prog_name="neurosim")

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import openpyxl
 import pandas as pd
 
 from neurosim.data.files import NUMBER, decode, file_errors, read_bytes, replacing, require_small
@@ -146,6 +145,8 @@ def _read_text(text: str, path: object, columns: Sequence[str]) -> tuple[Any, st
 
 
 def _read_sheet(data: bytes, path: object, columns: Sequence[str], sheet: str | None) -> Any:
+    import openpyxl  # slow to import
+
     # openpyxl has no exception of its own for a damaged workbook.
     with file_errors(path, Exception):
         with zipfile.ZipFile(io.BytesIO(data)) as archive:

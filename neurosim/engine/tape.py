@@ -4,6 +4,7 @@ An operation is a plain function of arrays and numbers. It returns nothing, or a
 with True or False.
 """
 
+import functools
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ import numpy as np
 from numba.core.config import NUMBA_NUM_THREADS
 
 from neurosim.engine.agents import Agents
-from neurosim.engine.arena import Cell
+from neurosim.engine.arena import Cell, Signal
 from neurosim.engine.compiling import RAISED, compiled
 from neurosim.engine.notices import Notices, owner
 from neurosim.engine.operands import Function, as_python, may_raise, pack
@@ -30,6 +31,17 @@ LEAST_SHARE = 8_000_000  # multiplications, about 0.2 ms, that are worth waking 
 
 def always() -> bool:
     return True
+
+
+@attrs.define
+class Pace:
+    laps: int = 16  # turns of loops that take about one slice
+
+
+@functools.lru_cache(maxsize=1024)
+def pace_for(work: int) -> Pace:
+    """Shared by tapes of the same work. Each trial run to find it would wait for the GIL."""
+    return Pace()
 
 
 @attrs.define(eq=False)
@@ -63,7 +75,6 @@ class Tape:
         self.open = [Block()]
         self.position = np.zeros(1, np.int64)
         self.finished = False
-        self._laps = 16
         self._notices = Notices()
         self._threads: ThreadPoolExecutor | None = None
 
@@ -145,16 +156,20 @@ class Tape:
                 -1 if row.then or row.complaint or row.parts else yes,
             )
         self.words = np.array(words, np.int64)
+        operands = (each for row in self.rows.values() for each in row.operands)
+        shapes = [each.values.shape for each in operands if isinstance(each, Signal)]
+        self._pace = pace_for(hash((*shapes, *(words[place] for place in self.rows))))
         self._addresses = [each.ctypes.data for each in (self.words, self.position, self.live)]
 
     def advance(self) -> None:
         """Run for about 10 ms, or until some row's `then` has been called."""
         run, deadline = runner(), time.perf_counter() + SLICE
         while (started := time.perf_counter()) < deadline:
-            answer = run(*self._addresses, self._laps)
+            laps = self._pace.laps
+            answer = run(*self._addresses, laps)
             if answer < 0:
                 taken = time.perf_counter() - started
-                self._laps = max(1, int(self._laps * min(8.0, SLICE / max(taken, 1e-6))))
+                self._pace.laps = max(1, int(laps * min(8.0, SLICE / max(taken, 1e-6))))
                 continue
             row = self.rows[self.position[0]]
             if answer == RAISED:

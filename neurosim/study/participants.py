@@ -5,7 +5,6 @@ import logging
 import os
 import pickle
 import queue
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -34,7 +33,6 @@ from neurosim.study.shipping import Parcel
 MOST_PARTICIPANTS = 10_000_000
 MOST_WORKERS = 1024
 AHEAD, BYTES_AHEAD = 500, 2**29  # the most that an executor is handed at once
-SWITCH_INTERVAL = 0.0002  # seconds that a thread back from compiled code waits for the GIL
 # Told, ten times a second: participants finished, participants in all, and the runs in progress.
 Progress: TypeAlias = Callable[[int, int, Sequence[Run]], object]
 
@@ -141,8 +139,6 @@ def complete(
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))  # BLAS's bits vary with its number of threads
-        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(SWITCH_INTERVAL)
         if executor is None:
             executor = ThreadPoolExecutor(workers or all_cores(), "participant")
             stack.callback(executor.shutdown, wait=False)
