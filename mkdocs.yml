@@ -6,12 +6,28 @@ theme:
   highlightjs: false # it would be fetched from the network; Pygments colours the code instead
 
 nav:
-  - Tutorial: tutorial.md
-  - Concepts: concepts.md
-  - Your own parts: extending.md
-  - Plots: plots.md
-  - Gallery: gallery.md
-  - API reference: api.md
+  - Home: index.md
+  - Learning:
+      - Tutorial: tutorial.md
+      - Concepts: concepts.md
+      - Your own parts: extending.md
+      - Your own stimuli: data.md
+      - Coming from Lens: lens.md
+  - Working:
+      - Monitors: monitors.md
+      - Plots: plots.md
+      - The debugger: debugger.md
+      - Experiments: experiments.md
+      - Studies, sweeps and clusters: studies.md
+      - Saving: saving.md
+  - Models:
+      - Rodd 2004: rodd2004.md
+      - Mayberry 1994: mayberry.md
+      - Gallery: gallery.md
+  - Reference:
+      - API: api.md
+      - Performance: performance.md
+      - Architecture: architecture.md
 
 validation:
   omitted_files: warn

@@ -212,7 +212,7 @@ class Mayberry(ns.Model):
         if self.alternate:
             yield (
                 "After epoch 155 the two readings take turns: our choice, as the paper gives no "
-                "order. With a plain shuffle, two runs in four missed the sense error of 0.018:\n"
+                "order. With a plain shuffle, the sense error is larger, and often over 0.018:\n"
                 "  neurosim run mayberry --set alternate=false"
             )
         senses, parses = results["senses"], results["parse"]

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -15,25 +16,32 @@ import neurosim as ns
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NEUROSIM_COMMAND = re.compile(r"(^|\| *)neurosim ", re.MULTILINE)
+PROMPT = "(neurosim) "
 SETUP_COMMAND = re.compile(r"^\S*(pip|make|git|sbatch) ", re.MULTILINE)
 
 
-def script_of(text):
+def script_of(text, shell=True):
     """A page's blocks as one program, in which each line keeps its number on the page.
 
-    A python block that begins `# NAME.py` is also saved under that name.
+    A console block that shows a neurosim command is run too, with all that is typed at its prompt.
     """
+    blocks = [each for each in MarkdownIt().parse(text) if each.type == "fence"]
     lines = []
-    for block in MarkdownIt().parse(text):
-        code, language = block.content, block.info if block.type == "fence" else None
-        if language == "python":
-            name = re.match(r"# (\w+\.py)\n", code)
-            save = f"__import__('pathlib').Path({name[1]!r}).write_text({code!r})" if name else ""
-            steps = [save, *code.splitlines()]
-        elif language == "sh" and NEUROSIM_COMMAND.search(code):
+    for index, block in enumerate(blocks):
+        code, typed = block.content, ""
+        if block.info == "console" and code.startswith("$ neurosim "):
+            rest = takewhile(lambda each: each.content.startswith(PROMPT), blocks[index + 1 :])
+            shown = "".join(each.content for each in (block, *rest)).splitlines(keepends=True)
+            typed = "".join(line[len(PROMPT) :] for line in shown if line.startswith(PROMPT))
+            code = code.replace("\\\n", "").splitlines()[0].removeprefix("$ ")
+        elif block.info not in ("python", "sh"):
+            continue
+        if block.info == "python":
+            steps = ["", *code.splitlines()]
+        elif shell and NEUROSIM_COMMAND.search(code):
             assert not SETUP_COMMAND.search(code), f"Mark this block as console:\n{code}"
             command = ["bash", "-e", "-o", "pipefail", "-c", code]
-            steps = [f"__import__('subprocess').run({command!r}, check=True)"]
+            steps = [f"__import__('subprocess').run({command}, input={typed.encode()}, check=True)"]
         else:
             continue
         lines += [""] * (block.map[0] - len(lines)) + steps
@@ -43,6 +51,7 @@ def script_of(text):
 def run_page(text, folder):
     shutil.copytree(ROOT / "examples", folder / "examples")
     (folder / "page.py").write_text(script_of(text), encoding="utf-8")
+    (folder / "tutorial.py").write_text(script_of(text, shell=False), encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     return subprocess.run(
         [sys.executable, "page.py"], cwd=folder, env=os.environ | {"PATH": path},
@@ -58,7 +67,14 @@ def test_a_page_runs_as_written(page, tmp_path):
     assert "SlowCodeWarning" not in done.stderr
 
 
-@pytest.mark.parametrize("block", ["python\nundefined", "sh\nneurosim no-such-command"])
+@pytest.mark.parametrize(
+    "block",
+    [
+        "python\nundefined",
+        "sh\nneurosim no-such-command",
+        "console\n$ neurosim debug examples/xor.py --train\n```\n\n```console\n(neurosim) nonsense",
+    ],
+)
 def test_a_broken_block_fails_at_its_line(block, tmp_path):
     done = run_page(f"# Title\n\n```{block}\n```\n", tmp_path)
     assert done.returncode != 0
