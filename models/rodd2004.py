@@ -245,14 +245,14 @@ def report_settling(results: Mapping[str, Any]) -> Iterator[Any]:
         ns.plots.traces(values, by=labels, x=x, xlabel=xlabel, ylabel=ylabel, ax=ax)
         yield ns.Figure(name, figure)
 
-    *on, nonwords = curves.mean(axis=0)
+    nonwords = curves.mean(axis=0)[-1]
     decided, settled = results["nonwords_decided"].mean(), results["nonwords_settled"].mean()
     text = "Fig. 1: nonwords give passing peaks, on average under the 10 units of a decision"
     ours = f"{nonwords[-1]:.1f} on at the end; {decided:.0%} touch 10; {settled:.1%} end with 15"
     yield ns.Claim(text, nonwords.max() < 10 and settled < 0.05, ours, "a low plateau")
 
     # Rows are in the order of Table 1, so the odd ones are the unambiguous words.
-    on, stability = np.array(on), results["stress"].mean(axis=0)
+    on, stability = results["on"].mean(axis=0), results["stress"].mean(axis=0)
     early, late = (updates > 0) & (updates <= 200), updates >= 1500
     for name, what, (few, many) in [
         ("Fig. 1", "more units on", on[1::2]),

@@ -112,7 +112,7 @@ def test_names_and_frequencies(read):
         ("max:3;\n", "holds no examples"),
         (b"\xaa\xaa\xaa\xaa\x00", "binary example file"),
         (b";\nname: caf\xe9 ;", "line 2: this is not utf-8"),
-        (gzip.compress(b"i:0;" * 99)[:-9], "Cannot read"),
+        (gzip.compress(b"i:0;" * 99, mtime=0)[:-9], "Cannot read"),
         (b"BZh9 damaged", "Cannot read"),
     ],
 )

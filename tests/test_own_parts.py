@@ -371,13 +371,17 @@ def test_a_mistyped_field_or_argument_gets_a_short_message():
         def update(self, net):
             self.gain = net
 
+    class Adds(Adapting):
+        def update(self, net):
+            self.gain += net
+
     class Asks(Adapting):
         def update(self, nett):
             self.activation = nett
 
     assert "'gian' in" in refusal(Reads()) and "Did you mean 'gain'" in refusal(Reads())
     assert "Did you mean 'activation'" in refusal(Writes())
-    assert "ns.state" in refusal(Assigns())
+    assert "ns.state" in refusal(Assigns()) and "ns.state" in refusal(Adds())
     assert "Did you mean 'net'" in refusal(Asks())
 
 

@@ -35,20 +35,23 @@ def uses_of(method: Callable[..., Any], argument: str | None = None) -> list[Use
     """The attributes of this argument that a method reads or assigns; by default, of `self`."""
     code, uses = method.__code__, []
     for each in code_objects(code):
-        for before, step in pairwise(dis.get_instructions(each)):
+        steps = list(dis.get_instructions(each))
+        for before, step, after in zip(steps, steps[1:], steps[2:], strict=False):
             loaded = before.argval[-1] if isinstance(before.argval, tuple) else before.argval
             is_ours = "FAST" in before.opname and loaded == (argument or code.co_varnames[0])
-            if is_ours and step.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"):
+            in_place = step.opname == "COPY" and after.opname == "LOAD_ATTR"  # as in self.x += 1
+            if is_ours and (in_place or step.opname in ("LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR")):
                 line = step.positions and step.positions.lineno
                 where = f"in {method.__qualname__} ({code.co_filename}, line {line})"
-                uses.append(Use(step.argval, step.opname == "STORE_ATTR", where))
+                name = (after if in_place else step).argval
+                uses.append(Use(name, in_place or step.opname == "STORE_ATTR", where))
     return uses
 
 
 @functools.lru_cache(maxsize=1024)
 def returns_a_value(function: Callable[..., Any]) -> bool:
     for before, step in pairwise(dis.get_instructions(function)):
-        is_none = before.opname == "LOAD_CONST" and before.argval is None
+        is_none = "CONST" in before.opname and before.argrepr == "None"
         if step.opname == "RETURN_VALUE" and not is_none:
             return True
         if step.opname == "RETURN_CONST" and step.argval is not None:

@@ -98,9 +98,10 @@ def execute(path: Path, name: str) -> types.ModuleType:
 
 def _check(kind: type[Model]) -> None:
     for owner in kind.__mro__:
+        hints = getattr(owner, "__annotations__", {})
         if "__attrs_attrs__" not in vars(owner) and any(
             isinstance(value, type(attrs.field())) or name in fields_of(kind)
-            or "ClassVar" not in str(getattr(owner, "__annotations__", {}).get(name, "ClassVar"))
+            or "ClassVar" not in str(hints.get(name, "ClassVar"))
             for name, value in vars(owner).items()
         ):  # fmt: skip
             raise NeurosimError(
