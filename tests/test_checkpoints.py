@@ -54,7 +54,7 @@ def small_steps(monkeypatch):
     advance = tape.Tape.advance
 
     def briefly(self):
-        self._laps = 37
+        self._pace = tape.Pace(37)
         advance(self)
 
     monkeypatch.setattr(tape.Tape, "advance", briefly)
