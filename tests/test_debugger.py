@@ -17,6 +17,7 @@ from debugged import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from small import items, pair
 
 import neurosim as ns
 from neurosim.console import snapshots
@@ -319,6 +320,14 @@ def test_expressions_agree_with_numpy():
     }
     for text, value in expected.items():
         assert debugger.value(text) == pytest.approx(float(value), rel=1e-5)
+
+
+def test_nearest_gives_items_with_one_pattern_one_line():
+    sim, _ = pair()
+    examples = items([[1, 0]] * 5, np.eye(2)[[0, 1, 0, 0, 1]], names=list("abcde"))
+    (debugger := sim.debug(examples)).step()
+    first, second = str(debugger.nearest("out")).splitlines()[1:]
+    assert first.startswith("a and 2 more ") and second.startswith("b/e ")
 
 
 def test_nearest_names_both_sides_of_a_blend_and_each_slot():

@@ -1,6 +1,6 @@
 """Naming a layer's state by the known patterns that are closest to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -78,10 +78,15 @@ class Vocabulary:
     def view(self, layer: Layer, values: Array, count: int) -> View:
         if layer in self.slots and "" not in self.slots[layer]:
             return self._slot_view(layer, values)
-        names, scores, is_binary = [], [], True
+        names: dict[int, dict[str, None]] = {}  # those of each distinct pattern, by its hash
+        scores, is_binary = [], True
         for some, rows in self._patterns(layer):
-            names += some
-            scores.append(_compare(rows, values))
+            new = []
+            for index, name in enumerate(some):
+                if (key := hash(rows[index].tobytes())) not in names:
+                    new.append(index)
+                names.setdefault(key, {})[name] = None
+            scores.append(_compare(rows[new], values))
             is_binary &= bool(np.isin(np.nan_to_num(rows), (0, 1)).all())
         if not names:
             raise NeurosimError(
@@ -90,13 +95,11 @@ class Vocabulary:
         distance, cosine, shared, active = np.concatenate(scores, axis=1)
         # A half-formed sparse pattern is near the smallest patterns, but points towards its own.
         order = np.lexsort((distance, -cosine) if is_binary else (distance,))
-        firsts: dict[tuple[str, float], int] = {}
-        for i in order[: count * len(self.examples) + count]:
-            firsts.setdefault((names[i], distance[i]), i)
+        labels = [*map(_joined, names.values())]
         lines = [
-            [names[i], bar(cosine[i], 1), f"{cosine[i]:.2f}", number(distance[i])]
+            [labels[i], bar(cosine[i], 1), f"{cosine[i]:.2f}", number(distance[i])]
             + [f"{shared[i]:.0f} of {active[i]:.0f}"] * is_binary
-            for i in list(firsts.values())[:count]
+            for i in order[:count]
         ]
         heads = [f"nearest to {layer.name}", "", "cosine", "distance", *["units on"] * is_binary]
         return View(table(heads, lines))
@@ -113,6 +116,11 @@ class Vocabulary:
             return View(table(slots, zip(*columns, strict=True), left=len(slots)))
         lines = [[slot, *each] for slot, each in zip(slots, columns, strict=True)]
         return View(table(["slot", "nearest", "next"], lines, left=3))
+
+
+def _joined(names: Iterable[str]) -> str:
+    first, *rest = names
+    return f"{first} and {len(rest)} more" if len(rest) > 1 else "/".join([first, *rest])
 
 
 def _compare(rows: Array, values: Array) -> Array:

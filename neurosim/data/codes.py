@@ -60,7 +60,9 @@ class Features:
         # Where some cells are lists with separators, a cell without one is a single name.
         has_lists = any(isinstance(cell, str) and LIST_SEPARATORS.search(cell) for cell in values)
         lists = (self._names(cell, spaces=not has_lists) for cell in values)
-        return sorted({_with_value(name)[0] for names in lists for name in names})
+        if found := sorted({_with_value(name)[0] for names in lists for name in names}):
+            return found
+        raise NeurosimError(f"{cells.source} has no features in column {self.column!r}.")
 
     def _names(self, cell: Any, spaces: bool = True) -> list[str]:
         if not isinstance(cell, str):

@@ -83,7 +83,8 @@ def _rows(network: Network) -> list[list[str]]:
     order: list[str] = []
     while waiting := [name for name in graph if name not in order]:
         sources = [name for name in waiting if not graph.in_degree(name)] or waiting[:1]
-        order += [name for row in nx.bfs_layers(graph.subgraph(waiting), sources) for name in row]
+        for row in nx.bfs_layers(graph.subgraph(waiting), sources):
+            order += sorted(row, key=waiting.index)
     loops = {
         name: k for k, each in enumerate(nx.strongly_connected_components(graph)) for name in each
     }
@@ -94,7 +95,12 @@ def _rows(network: Network) -> list[list[str]]:
             if loops[a] == loops[b] and order.index(a) >= order.index(b)
         ]
     )
-    return [sorted(row, key=order.index) for row in nx.topological_generations(graph)]
+    rows = [sorted(row, key=order.index) for row in nx.topological_generations(graph)]
+    across: dict[str, float] = {}
+    for row in reversed(rows):  # each layer under those that it feeds, so that few arrows cross
+        row.sort(key=lambda name: np.mean([across[fed] for fed in graph[name]] or 0))
+        across |= {name: place - (len(row) - 1) / 2 for place, name in enumerate(row)}
+    return rows
 
 
 def _caption(layer: Layer) -> str:

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from numbers import Integral, Real
 from typing import Any
 
@@ -71,7 +72,8 @@ def _blocks(console: Console, frame: pd.DataFrame, keys: int) -> Iterator[Grid]:
     """The table, in as many blocks as fit the width. Each repeats the first `keys` columns."""
     cells = [[literal(value) for value in row] for row in frame.itertuples(index=False)]
     widths = [2 + max(map(len, each)) for each in zip(map(literal, frame), *cells, strict=True)]
-    keys = keys if sum(widths[:keys]) < console.width // 2 else 0
+    while sum(widths[:keys]) >= console.width // 2 and keys:
+        keys -= 1
     blocks = [list(range(keys))]
     for index in range(keys, len(widths)):
         room = console.width + 2 - sum(widths[each] for each in blocks[-1])
@@ -87,7 +89,7 @@ def _blocks(console: Console, frame: pd.DataFrame, keys: int) -> Iterator[Grid]:
         yield table
 
 
-def show_table(console: Console, frame: pd.DataFrame, title: str, keys: int = 1) -> None:
+def show_table(console: Console, frame: pd.DataFrame, title: str, keys: int) -> None:
     console.print(literal(title, "bold"))
     for index, block in enumerate(_blocks(console, frame.head(MOST_ROWS), keys)):
         console.line(bool(index))
@@ -104,7 +106,9 @@ def show(console: Console, findings: Sequence[Any]) -> None:
             console.print(literal(finding))
             console.line()
         elif isinstance(finding, Table):
-            show_table(console, finding.frame, finding.title or finding.name)
+            labels = takewhile(lambda kind: kind.kind != "f", finding.frame.dtypes)
+            keys = max(1, len(list(labels)))
+            show_table(console, finding.frame, finding.title or finding.name, keys)
     if claims := [each for each in findings if isinstance(each, Claim)]:
         table = grid(["Claim", "Paper", "Ours", ""])
         table.columns[-1].no_wrap = True
