@@ -54,7 +54,7 @@ plugins:
               - "!^_"
               - "^__getitem__$"
               # Class constants: inspection would show the docstrings of their types.
-              - "!^(biased|default_ticks|sees_onset|outlasts_event|keeps_all|participants|targets)$"
+              - "!^(absent|biased|default_ticks|sees_onset|outlasts_event|keeps_all|participants|targets)$"
             force_inspection: true # attrs writes the constructors, so they are not in the source
             heading_level: 3
             members_order: source

@@ -17,6 +17,7 @@ from neurosim.parameters import fields_of, instance_of, one_of, require_whole, w
 from neurosim.units.base import Unit
 
 A_NOISE = instance_of(Noise, "a Noise, such as ns.GaussianNoise(0.1)", optional=True)
+REDUCTIONS = ("sum", "mean", "max", "min", "argmax", "any", "all", "count_above")
 QUANTITIES = ("activation", "output", "net", "target", "change", "drive", "response")
 
 
@@ -135,10 +136,6 @@ class Layer:
             raise unknown("quantity", name, self.quantities, f"of layer {self.name!r}")
         return Quantity(f"{self.name}.{name}", self.size, self.names, self, name)
 
-    def count_above(self, threshold: Any) -> Measure:
-        """How many units' activations exceed the threshold."""
-        return self.activation.count_above(threshold)
-
     def indices(self, units: Any) -> Array:
         """The positions of units given by index, name, slice, mask or list."""
         return indices_of(units, self.size, self.names, f"layer {self.name!r}")
@@ -146,10 +143,12 @@ class Layer:
     def __getitem__(self, units: Any) -> Measure:
         return self.activation[units]
 
-    def __getattr__(self, name: str) -> Measure:
-        """A unit's own state, as a measure: `layer.fatigue`."""
+    def __getattr__(self, name: str) -> Any:
+        """A quantity, as in `layer.fatigue`; or a method of its activation, as in `layer.sum()`."""
         if name.startswith("_") or "unit" not in vars(self):
             raise AttributeError(name)
+        if name in REDUCTIONS and name not in self.quantities:
+            return getattr(self.activation, name)
         try:
             return self.quantity(name)
         except NeurosimError as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, Literal
 
 import attrs
@@ -15,8 +16,22 @@ UNDECORATED_FIELD = type(attrs.field())
 
 
 def state(start: Any) -> Any:
-    """Declare a field that a part's methods change. It returns to `start` at each trial."""
-    return attrs.field(default=start, kw_only=True, metadata={"state": True})
+    """Declare a field that a part's methods change. It returns to `start` at each trial.
+
+    In a unit, `start` may be the name of a parameter that is declared before it.
+    """
+    default = attrs.Factory(attrgetter(start), takes_self=True) if isinstance(start, str) else start
+    return attrs.field(default=default, kw_only=True, metadata={"state": True, "start": start})
+
+
+def starting_parameters(part: Any) -> dict[str, str]:
+    """The state fields that start at a parameter's value, unless they were given their own."""
+    named = {field.name: field.metadata.get("start") for field in attrs.fields(type(part))}
+    return {
+        name: start
+        for name, start in named.items()
+        if isinstance(start, str) and getattr(part, name) is getattr(part, start)
+    }
 
 
 def _owner(part: Any, field: Any) -> str:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from small import end, items, pair
 
 import neurosim as ns
 
@@ -183,3 +184,22 @@ def test_a_score_during_training_may_lesion_only_if_it_heals():
     with pytest.raises(ns.NeurosimError, match="changed the simulator"):
         watched.train(EXAMPLES, learner, 3, tests={"bad": lambda s: lesioned_output(s, False)})
     assert not watched["hidden->out"].lesioned.any()
+
+
+def test_a_lesioned_unit_sends_nothing_whatever_its_output():
+    class Raised(ns.Linear):
+        def output(self):
+            return self.activation + 1
+
+    sim, out = pair(Raised())
+    sim[out][0].lesion()
+    assert end(sim, out.output, items([[3, 4]])).tolist() == [[0, 5]]
+
+
+@pytest.mark.parametrize(
+    ("unit", "expected"), [(ns.KWinners(1), [0, 1, 0]), (ns.Softmax(), [0.25, 0.75, 0])]
+)
+def test_a_lesioned_unit_does_not_compete(unit, expected):
+    sim, out = pair(unit, 3)
+    sim[out][2].lesion()
+    assert end(sim, out, items(np.log([[1, 3, 9]])))[0] == pytest.approx(expected, abs=1e-6)

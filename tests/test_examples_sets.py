@@ -147,3 +147,10 @@ def test_making_examples_imports_no_heavy_library():
         "assert not {'pandas', 'scipy.sparse'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_join_keeps_unnamed_items_apart_and_named_ones_as_they_are():
+    unnamed, named = (ns.Examples({"x": [1, 2, 3]}, names=each) for each in (None, [0, 1, 2]))
+    assert (unnamed + unnamed[1:] + unnamed[:1]).names.tolist() == [0, 1, 2, 4, 5, 6]
+    assert (unnamed[2:] + unnamed[:2]).names.tolist() == [2, 0, 1]
+    assert (named + named).names.tolist() == [0, 1, 2] * 2

@@ -379,3 +379,54 @@ def test_a_test_uses_the_value_that_training_has_reached():
         found.append(end(sim, out, items([0.1]))[0])
         sim.train(items([0.1]), ns.Hebb(0))
     assert_allclose(found, np.tanh([0.1, 0.1, 0.3]), 1e-5)
+
+
+@pytest.mark.parametrize("rest", [-0.05, ns.Schedule({0: -0.05, 2: 0.5}, per="tick")])
+def test_an_interactive_unit_starts_at_the_rest_that_is_set(rest):
+    for unit, start in (
+        (ns.InteractiveActivation(), -0.05),
+        (ns.InteractiveActivation(activation=0.25), 0.25),
+    ):
+        sim, out = alone(unit)
+        sim.set("out.rest", rest)
+        assert trace(sim, out, ticks=4, repeats=2)[:, 0] == pytest.approx([start] * 2)
+
+
+def test_a_rate_by_tick_needs_an_update_at_each_tick():
+    sim, _ = pair(size=1, initial=0)
+    rate, examples = ns.Schedule({0: 0.25, 2: 0}, per="tick"), items(*[[np.ones((3, 1))]] * 2)
+    with pytest.raises(ns.NeurosimError, match="needs update_every='tick'"):
+        sim.train(examples, ns.Hebb(rate))
+    sim.train(examples, ns.Hebb(rate, update_every="tick"))
+    assert sim.weights("in", "out") == 0.5
+
+
+def test_a_monitor_sees_no_change_before_the_update():
+    sim, out = pair(size=1)
+    examples = items(*[[np.ones((3, 1))]] * 2)
+    assert (sim.train(examples, ns.Hebb(1), record={"x": ns.Trace(out.drive)})["x"] == 1).all()
+    assert sim.weights("in", "out") == 4
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"momentum": 0.5}, {"optimiser": ns.CappedMomentum(cap=9)}]
+)
+def test_a_rule_that_leaves_out_the_rate_is_multiplied_by_it(options):
+    class Product(ns.LocalLearner):
+        def change(self, pre, post):
+            return pre.activation * post.activation
+
+    sim, _ = pair(size=1)
+    sim.train(items([2], [3]), Product(rate=0.25, **options))
+    assert sim.weights("in", "out") == 1 + 0.25 * 6
+
+
+def test_starting_a_context_cuts_off_its_past_in_both_directions():
+    out = ns.Layer("out", 1, ns.Linear(), bias=False)
+    links = ns.Projection(ns.Layer("in", 1), out, 1), ns.Projection(ns.Context("last", out), out, 2)
+    sim = ns.Simulator(ns.Network(*links, scheduler=ns.Layerwise()))
+    events = [ns.Event("a", 2, targets=None), ns.Event("b", 1, start={"last": 0.5})]
+    examples = items([1], [3], events=events)
+    assert trace(sim, out, examples).tolist() == [[0, 1, 3, 2]]
+    sim.train(examples, ns.Backprop(1))
+    assert (sim.weights("in", "out"), sim.weights("last", "out")) == (2, 2.5)

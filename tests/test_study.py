@@ -24,6 +24,7 @@ import neurosim as ns
 from neurosim.study import outcomes
 from neurosim.study.fingerprint import fingerprint
 from neurosim.study.record import load_run
+from neurosim.study.sweep_figure import draw_sweep
 
 TOY = Path(__file__).with_name("toy_model.py")
 
@@ -413,3 +414,25 @@ def test_a_summary_keeps_conditions_that_always_time_out():
         ns.summarise(trials, "rt", "knd")
     with pytest.raises(ns.NeurosimError, match="has no mean"):
         ns.summarise(trials, "kind")
+
+
+@pytest.mark.parametrize("edited", ["lib/far_helper.py", "values.dat"])
+def test_an_edit_to_code_on_the_path_or_to_any_named_file_is_noticed(tmp_path, monkeypatch, edited):
+    (tmp_path / "lib").mkdir()
+    monkeypatch.syspath_prepend(tmp_path / "lib")
+    for name in ("lib/far_helper.py", "values.dat"):
+        (tmp_path / name).write_text("1")
+    (model := tmp_path / "model.py").write_text(
+        f"{Path(TOY).read_text()}\nimport far_helper\nDATA = 'values.dat'\n"
+    )
+    ns.run_study(model, 1, out=tmp_path / "out")
+    (tmp_path / edited).write_text("22")
+    with pytest.raises(ns.NeurosimError, match=f"{Path(edited).name} has been edited"):
+        ns.run_study(model, 2, out=tmp_path / "out")
+
+
+def test_a_swept_text_is_not_read_as_mathematics(tmp_path):
+    cells = pd.DataFrame({"tag": ["b", "$5_$"] * 2, "$_$": ["$^$"] * 2 + ["c"] * 2})
+    figure = draw_sweep(cells, pd.DataFrame({"$_^$": range(4)}), {})
+    figure.savefig(tmp_path / "sweep.png")
+    assert [each.get_text() for each in figure.axes[0].get_xticklabels()] == ["b", "$5_$"]

@@ -280,3 +280,41 @@ def test_the_command(tmp_path):
     text = show("--inputs", "form:78=slots:word").stdout
     assert "3 examples" in text and "on: c1, a2, b3" in text and "note (text)" in text
     assert "gives 2 values for layer 'x'" in show("--inputs", "x:3").stderr
+
+
+def test_columns_with_the_units_names_in_another_order_are_refused():
+    frame = pd.DataFrame({"Dog": [1, 1], "cat": [0, 0], "on": "dog"})
+    sim = ns.Simulator(ns.Network(ns.Layer("pet", ["cat", "dog"]), scheduler=ns.Layerwise()))
+    right = ns.Examples({"pet": frame[["cat", "Dog"]]})
+    sim.test(right)
+    for wrong in (
+        ns.Examples({"pet": frame[["Dog", "cat"]]}),
+        ns.Examples.from_table(frame, {"pet": ["dog", "cat"]}),
+        ns.Examples.from_table(frame, {"pet": ns.Features("on", ["dog", "cat"])}),
+    ):
+        with pytest.raises(ns.NeurosimError, match="where layer 'pet' has 'cat'"):
+            sim.test(wrong[:1])
+        with pytest.raises(ns.NeurosimError, match="same order"):
+            right + wrong
+
+
+def test_a_stray_quote_swallows_no_row(tmp_path):
+    path = tmp_path / "sampa.tsv"
+    path.write_text('item\tx\tsampa\ncat\t0\t"k{t\ndog\t1\t"dQg\n')
+    with pytest.raises(ns.NeurosimError, match="row 2: a cell begins with a quote"):
+        ns.read_table(path)
+    ns.write_table(frame := pd.DataFrame({"x": ["0", "1"], "sampa": ['"k{t', 'a\t"\nb']}), path)
+    assert path.read_text().startswith("x\tsampa")
+    assert ns.read_table(path).to_numpy().tolist() == frame.to_numpy().tolist()
+
+
+def test_a_decimal_comma_in_a_features_value(tmp_path):
+    def read_with(other, **options):
+        (path := tmp_path / "on.csv").write_text(f"on;other\n1:0,2;{other}\n")
+        examples = ns.Examples.from_table(path, {"x": ns.Features("on", range(3))}, **options)
+        return pytest.approx(examples.inputs["x"][0].tolist())
+
+    assert read_with("2,5") == [0, 0.2, 0] == read_with("2", decimal=",")
+    assert read_with("2.5") == [0, 0, 1]
+    with pytest.raises(ns.NeurosimError, match=r"row 2, column 'on'.*decimal mark"):
+        read_with("2")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from small import pair
 
 import neurosim as ns
 
@@ -134,3 +135,24 @@ def test_repeats_meet_fresh_noise_and_primed_and_unprimed_trials_the_same():
 def test_bad_alternatives_are_refused(among, message):
     with pytest.raises(ns.NeurosimError, match=message):
         ns.Choice(integrators()[1], among)
+
+
+@pytest.mark.parametrize(
+    ("target", "among", "correct"),
+    [
+        ([1, 0, 0], None, True),
+        ([0.9, 0.1, 1], [0, 1], True),
+        ([1, np.nan, np.nan], None, True),
+        ([0, 0, 0], None, False),
+        ([0, np.nan, np.nan], None, False),
+        ([0.1, 0.1, 0.9], [0, 1], False),
+        ([0, 0, 0], {"a": [1, 0, 0], "b": [0, 1, 0]}, False),
+        ([0, 0, 1], {"a": [1, 0, 0], "b": [0, 1, 0]}, False),
+    ],
+)
+def test_a_response_that_the_target_does_not_ask_for_is_wrong(target, among, correct):
+    sim, out = pair(size=3)
+    results = sim.test(
+        ns.Examples({"in": [[1, 0, 0]]}, {"out": [target]}), record={"said": ns.Choice(out, among)}
+    )
+    assert results.trials.said_correct.tolist() == [correct]

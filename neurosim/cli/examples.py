@@ -113,7 +113,8 @@ def _read_table(file: str, groups: Any, encoding: str, options: Any) -> tuple[An
             how, _, column = source.partition(":")
             code: Any = source.split("+") if "+" in source else source or name
             if how == "features" and column:
-                found = Features(column).found_in(file, sheet=options["sheet"], encoding=encoding)
+                reading = {key: options[key] for key in ("sheet", "decimal")}
+                found = Features(column).found_in(file, encoding=encoding, **reading)
                 code = Features(column, [each for each in found if each != options["missing"]])
                 units[name] = code.units
             elif how == "slots" and column:

@@ -59,8 +59,8 @@ def parse(given: Any, network: Network) -> Measure:
 
 def split_selection(text: str) -> tuple[str, list[Any]]:
     """ "name[a, b]" as the name, and a selection of units for each comma-separated part."""
-    if not (match := re.fullmatch(r"(`[^`]*`|[^[`]+)\[(.*)\]", text := text.strip())):
-        return text.strip("`"), []
+    if not (match := re.fullmatch(r"((?:`[^`]*`|[^[`])++)\[(.*)\]", text := text.strip())):
+        return text.replace("`", ""), []
 
     def selections(node: Any) -> list[Any]:
         if not isinstance(node, ast.Subscript):
@@ -68,7 +68,7 @@ def split_selection(text: str) -> tuple[str, list[Any]]:
         parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
         return [_units(each) for each in parts]
 
-    return match[1].strip("` "), _follow(f"_[{match[2]}]", selections)
+    return match[1].strip().replace("`", ""), _follow(f"_[{match[2]}]", selections)
 
 
 def select_units(given: Any, network: Network) -> tuple[Layer, Array]:

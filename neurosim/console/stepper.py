@@ -252,7 +252,8 @@ class Stepper:
 
     def _damage(self) -> dict[str, int]:
         arrays = self.run.sim.arena.arrays
-        return {key: id(each) for key, each in arrays.items() if key.startswith(("held/", "mask/"))}
+        kinds = ("held/", "dead/", "mask/")
+        return {key: id(each) for key, each in arrays.items() if key.startswith(kinds)}
 
     def _refresh(self) -> None:
         """Have cached sums worked out again, and follow any array that has come or gone."""

@@ -25,6 +25,7 @@ GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?")
 EITHER = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")  # a decimal, or some thousands
 CODE = re.compile(r"0[0-9]|\+|[0-9]{19}")  # digits that a number would not keep, as in 007
 THOUSANDS_GAP = re.compile(r"(?<=[0-9])[\xa0\u202f\u2009'\u2019](?=[0-9]{3}(?![0-9]))")
+VALUE_COMMA = re.compile(r"(:\s*-?[0-9]+),([0-9]+)(?![\w:.])")  # as in furry:0,5
 SWAPPED = str.maketrans(",.", ".,")
 
 
@@ -190,6 +191,17 @@ class Cells:
             if GROUPED.fullmatch(text):
                 text = text.replace(",", "")
         return float(text) if PLAIN.fullmatch(text) else None
+
+    def with_points(self, cell: Any) -> Any:
+        """A list of features, with a point for any decimal comma in their values."""
+        if is_list(cell) or not (found := VALUE_COMMA.search(cell)) or self._marks == {"."}:
+            return cell
+        if self._marks != {","}:
+            raise NeurosimError(
+                f"the comma in {found[0]!r} could be a decimal mark or could part two features. "
+                "Give decimal=',' or decimal='.'."
+            )
+        return VALUE_COMMA.sub(r"\1.\2", cell)
 
     @property
     def _is_european(self) -> bool:

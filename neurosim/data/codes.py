@@ -51,12 +51,13 @@ class Features:
         """Every feature in a table's column, sorted: names for a layer's units.
 
         Args:
-            **options: `sheet` and `encoding`, as for `Examples.from_table`.
+            **options: `sheet`, `encoding` and `decimal`, as for `Examples.from_table`.
         """
         from neurosim.data.cells import Cells  # pandas is slow to import
 
         cells = Cells(table, [self.column], **options)
-        values = cells.values(cells.find(self.column))
+        cells.words = {column := cells.find(self.column)}
+        values = [*map(cells.with_points, cells.values(column))]
         # Where some cells are lists with separators, a cell without one is a single name.
         has_lists = any(isinstance(cell, str) and LIST_SEPARATORS.search(cell) for cell in values)
         lists = (self._names(cell, spaces=not has_lists) for cell in values)

@@ -58,9 +58,21 @@ def joined_columns(sets: Sequence["Examples"]) -> dict[str, Any]:
     }
     labels = dict.fromkeys(label for each in sets for label in each.labels)
     return columns | {
-        "names": [name for each in sets for name in each.names.tolist()],
+        "names": _join_names(sets),
+        "numbered": all(each._numbered for each in sets),
         "labels": {label: _join_labels(sets, label) for label in labels},
     }
+
+
+def _join_names(sets: Sequence["Examples"]) -> list[Any]:
+    joined: list[Any] = []
+    for each in sets:
+        names, taken = each.names.tolist(), {name for name in joined if isinstance(name, int)}
+        if each._numbered and not taken.isdisjoint(names):
+            first = max(taken) + 1
+            names = [first + name if isinstance(name, int) else name for name in names]
+        joined += names
+    return joined
 
 
 def _require_alike(one: "Examples", other: "Examples") -> None:
@@ -94,6 +106,9 @@ def _lengths(examples: "Examples") -> Array:
 
 def _join_patterns(sets: Sequence["Examples"], role: str, key: str) -> Patterns:
     parts = [getattr(each, role)[key] for each in sets]
+    named = max((part.units for part in parts), key=len)
+    for part in parts:
+        part.require_order(named, f"One set's {role}[{key!r}]", "another's")
     if any(part.starts is not None for part in parts):
         parts = [part.held(_lengths(each)) for part, each in zip(parts, sets, strict=True)]
     return Patterns.join(parts)

@@ -93,6 +93,8 @@ class Examples:
     events: Sequence[Event] | None = attrs.field(default=None, kw_only=True, converter=_timeline)
     input_noise: dict[str, Noise] = attrs.field(default=None, kw_only=True, converter=_by_name)
     target_noise: dict[str, Noise] = attrs.field(default=None, kw_only=True, converter=_by_name)
+    # Whether whole numbers among the names are only places in a set, and may change in a join.
+    _numbered: bool = attrs.field(default=False, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         columns: dict[str, Any] = self.patterns | {
@@ -108,6 +110,7 @@ class Examples:
             raise NeurosimError("There are no examples.")
         if self.names is None:
             object.__setattr__(self, "names", np.arange(max(counts.values())))
+            object.__setattr__(self, "_numbered", True)
         for what, patterns in self.patterns.items():
             self._check(what, patterns)
         for layer, noise in (self.input_noise | self.target_noise).items():
@@ -252,6 +255,7 @@ class Examples:
             inputs={key: each.take(chosen) for key, each in self.inputs.items()},
             targets={key: each.take(chosen) for key, each in self.targets.items()},
             names=self.names[chosen],
+            numbered=self._numbered,
             labels={key: each[chosen] for key, each in self.labels.items()},
         )
 
@@ -287,6 +291,7 @@ class Examples:
         """These examples and then the others; also written `words + nonwords`.
 
         All must have the same layers, events and noise. A label that some lack is NaN or "" there.
+        Unnamed items whose numbers are already taken get later ones.
         """
         for other in others:
             if not isinstance(other, Examples):
@@ -298,6 +303,7 @@ class Examples:
 
     def replace(self, **changes: Any) -> "Examples":
         """A copy with some arguments changed: `words.replace(events=timeline)`."""
+        changes.setdefault("numbered", self._numbered and "names" not in changes)
         return attrs.evolve(self, **changes)
 
     def __repr__(self) -> str:
@@ -311,5 +317,7 @@ def _is_among(wanted: Any, values: list[Any], label: str) -> Callable[[Any], boo
     known = dict.fromkeys(values)
     listed = list(wanted) if np.iterable(wanted) and not isinstance(wanted, str) else [wanted]
     for value in (value for value in listed if value not in known):
+        if isinstance(value, str) != isinstance(values[0], str):
+            raise NeurosimError(f"Label {label!r} has values like {values[0]!r}, not {value!r}.")
         raise unknown("value", value, known, f"of label {label!r}")
     return set(listed).__contains__

@@ -75,6 +75,7 @@ def examples_of(parser: Parser, ticks_per_interval: int | None = None) -> Exampl
         parser.inputs.patterns(parser.by_row("defI:"), sequences),
         parser.targets.patterns(parser.by_row("defT:"), sequences),
         names=parser.names,
+        numbered=True,
         labels=labels,
         events=[Event(**timing)] if timing else None,
     )

@@ -18,11 +18,13 @@ class Patterns:
         rows: A dense signal, or a SciPy CSR array.
         starts: For sequences, each example's first row, and then the number of rows.
         fill: For sparse rows, the value in each row of the units that it leaves out.
+        units: The columns' names, if they had any.
     """
 
     rows: Any
     starts: Array | None = None
     fill: Array | None = None
+    units: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, values: Any, what: str, starts: Any = None, fill: Any = 0.0) -> "Patterns":
@@ -36,6 +38,7 @@ class Patterns:
             rows = values.tocsr().astype(np.float32)
             rows.sum_duplicates()
             return cls(rows, starts, np.full(rows.shape[0], fill, np.float32))
+        units = tuple(map(str, getattr(values, "columns", ())))
         if hasattr(values, "to_numpy"):
             values = values.to_numpy()
         try:
@@ -55,7 +58,7 @@ class Patterns:
             ) from None
         if table.ndim not in (1, 2):
             raise NeurosimError(f"{what} must be examples x units, not shape {table.shape}.")
-        return cls(Signal.of(table[:, None] if table.ndim == 1 else table), starts)
+        return cls(Signal.of(table[:, None] if table.ndim == 1 else table), starts, None, units)
 
     @classmethod
     def sparse(cls, rows: Any, fill: Array, starts: Array | None = None) -> "Patterns":
@@ -69,16 +72,18 @@ class Patterns:
     @classmethod
     def join(cls, parts: Sequence["Patterns"]) -> "Patterns":
         """One after another. The parts have one width, and all or none are sequences."""
-        starts = None
+        starts, units = None, max((part.units for part in parts), key=len)
         if parts[0].starts is not None:
             starts = np.concatenate([[0], *(part.lengths for part in parts)]).cumsum()  # type: ignore[arg-type]
         if not any(part.is_sparse for part in parts):
-            return cls(Signal.of(np.concatenate([part.table for part in parts])), starts)
+            return cls(
+                Signal.of(np.concatenate([part.table for part in parts])), starts, None, units
+            )
         import scipy.sparse  # slow to import, and already loaded if any part is sparse
 
         rows = scipy.sparse.vstack([scipy.sparse.csr_array(part.table) for part in parts], "csr")
         fills = [np.zeros(len(p.table), np.float32) if p.fill is None else p.fill for p in parts]
-        return cls(rows, starts, np.concatenate(fills))
+        return cls(rows, starts, np.concatenate(fills), units)
 
     @property
     def is_sparse(self) -> bool:
@@ -132,10 +137,10 @@ class Patterns:
     def without_gaps(self, value: float) -> "Patterns":
         """With this value in place of each NaN."""
         if self.fill is None:
-            return Patterns(Signal.of(np.nan_to_num(self.table, nan=value)), self.starts)
+            return attrs.evolve(self, rows=Signal.of(np.nan_to_num(self.table, nan=value)))
         rows = self.rows.copy()
         rows.data = np.nan_to_num(rows.data, nan=value)
-        return Patterns(rows, self.starts, np.nan_to_num(self.fill, nan=value))
+        return attrs.evolve(self, rows=rows, fill=np.nan_to_num(self.fill, nan=value))
 
     def take(self, examples: Array) -> "Patterns":
         rows, starts = examples, None
@@ -144,8 +149,18 @@ class Patterns:
             starts = np.concatenate([[0], np.cumsum(lengths)])
             rows = np.arange(starts[-1]) + np.repeat(self.starts[examples] - starts[:-1], lengths)
         if self.fill is None:
-            return Patterns(Signal.of(self.table[rows]), starts)
-        return Patterns(self.rows[rows], starts, self.fill[rows])
+            return Patterns(Signal.of(self.table[rows]), starts, None, self.units)
+        return Patterns(self.rows[rows], starts, self.fill[rows], self.units)
+
+    def require_order(self, names: Sequence[str], what: str, where: str) -> None:
+        """Refuse columns that have these very names, in another order."""
+        ours, theirs = ([name.casefold() for name in each] for each in (self.units, names))
+        if ours != theirs and sorted(ours) == sorted(theirs):
+            place = next(k for k, name in enumerate(ours) if name != theirs[k])
+            raise NeurosimError(
+                f"{what} has {self.units[place]!r} where {where} has {names[place]!r}. "
+                "Put the units in the same order."
+            )
 
     def first_where(self, test: Any) -> int | None:
         """The first example that has a value for which the test, a NumPy function, is true."""

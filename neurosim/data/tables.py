@@ -33,11 +33,13 @@ def _clean(cell: str) -> str:
 
 
 def write_table(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write a CSV file, without the index.
+    """Write a CSV file, or a TSV file if the name ends in .tsv, without the index.
 
     Text that a spreadsheet would run as a formula gets an apostrophe in front, which `read_table`
     takes off again. Numbers are untouched.
     """
+    if (suffix := Path(path).suffix.lower()).startswith(".xls"):
+        raise NeurosimError(f"Cannot write {path}: tables are written as .csv or .tsv.")
     safe = frame.rename(columns=_escape)
     for place, kind in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
@@ -45,7 +47,9 @@ def write_table(frame: pd.DataFrame, path: str | Path) -> None:
             safe.isetitem(place, pd.Series(cells, frame.index, object))
     with replacing(path) as draft:
         # With any other line end, a lone carriage return in a cell would be left unquoted.
-        safe.to_csv(draft, index=False, lineterminator="\r\n")
+        safe.to_csv(
+            draft, sep="\t" if suffix == ".tsv" else ",", index=False, lineterminator="\r\n"
+        )
 
 
 def read_table(
@@ -141,7 +145,23 @@ def _read_text(text: str, path: object, columns: Sequence[str]) -> tuple[Any, st
             skipinitialspace=True, low_memory=False,
         )  # fmt: skip
     codes, distinct = pd.factorize(frame.to_numpy().ravel())
+    if '"' in text and any("\n" in cell or "\r" in cell or separator in cell for cell in distinct):
+        _require_paired_quotes(text, path, separator)
     return np.array([*map(_clean, distinct)], object)[codes].reshape(frame.shape), separator
+
+
+def _require_paired_quotes(text: str, path: object, separator: str) -> None:
+    """pandas lets a stray quote, such as SAMPA's mark of stress, swallow the cells after it."""
+    lines, rows = io.StringIO(re.sub('" +', '"', text), ""), 0
+    try:
+        for _ in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            rows += 1
+    except csv.Error as error:
+        if "expected after" in str(error):
+            raise NeurosimError(
+                f"{path}, row {rows + 1}: a cell begins with a quote, but does not end with one. "
+                'To keep a quote, double it and put quotes round the cell: """like this".'
+            ) from None
 
 
 def _read_sheet(data: bytes, path: object, columns: Sequence[str], sheet: str | None) -> Any:

@@ -96,8 +96,10 @@ def _patterns(cells: Cells, layer: Layer | str, code: Any, starts: Array | None)
     if isinstance(code, Features | Slots):
         patterns = _coded(cells, layer, code, starts)
     else:
-        numbers = [_numbers(cells, column) for column in _columns(cells, code)]
-        patterns = Patterns(Signal.of(np.hstack(numbers)), starts)
+        columns = _columns(cells, code)
+        numbers = np.hstack([_numbers(cells, column) for column in columns])
+        headers = tuple(cells.headers[column] for column in columns)
+        patterns = Patterns(Signal.of(numbers), starts, None, headers)
     if isinstance(layer, Layer) and layer.size != patterns.width:
         raise NeurosimError(
             f"{cells.source} gives {patterns.width} values for layer {layer.name!r}, from "
@@ -122,6 +124,7 @@ def _coded(cells: Cells, layer: Any, code: Features | Slots, starts: Array | Non
             if not is_list(cell) and cell == cells.missing:
                 fill[row] = np.nan
             elif is_list(cell) or cell.strip():
+                cell = cells.with_points(cell) if isinstance(code, Features) else cell
                 pattern = coder(cell if is_list(cell) else cell.strip())
                 units.extend(pattern)
                 values.extend(pattern.values())
@@ -132,4 +135,4 @@ def _coded(cells: Cells, layer: Any, code: Features | Slots, starts: Array | Non
         ends.append(len(units))
     rows = scipy.sparse.csr_array((values, units, ends), (len(fill), width), copy=True)
     rows.sort_indices()
-    return Patterns(rows, starts, fill)
+    return Patterns(rows, starts, fill, (code.units or ()) if isinstance(code, Features) else ())

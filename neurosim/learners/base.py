@@ -86,10 +86,11 @@ class Learner:
 class LocalLearner(Learner):
     """The short form: one rule for each connection.
 
-    A subclass defines `change(pre, post, weight)`, which returns the change, rate included. `pre`
-    and `post` have the unit's fields, and its `output`, `net` and `target`. Inputs and targets are
-    clamped, the other layers run, and the rule applies at the end of each event, or at every tick
-    with `update_every="tick"`.
+    A subclass defines `change(pre, post, weight)`, which returns the change. That is multiplied by
+    the rate, unless it uses `self.rate` itself. `pre` and `post` have the unit's fields, and its
+    `output`, `net` and `target` (NaN where there is none). Inputs and targets are clamped, the
+    other layers run, and the rule applies at the end of each event, or at every tick with
+    `update_every="tick"`.
     """
 
     def trial(self, run: Trial) -> None:

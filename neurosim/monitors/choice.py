@@ -23,8 +23,9 @@ class Choice(Monitor):
     """The most active of a layer's units, or the nearest of some named patterns.
 
     The table of trials gets NAME, the response; NAME_rt and NAME_rt_timeout, as from a `Latency`;
-    and NAME_correct, whether the layer's target at that moment favours the same response. A tie is
-    no response. A trial without a response is a timeout, and is not correct.
+    and NAME_correct, whether the layer's target at that moment favours the same response; a target
+    with every alternative off favours none. A tie is no response. A trial without a response is a
+    timeout, and is not correct.
 
     Args:
         layer: Where the response is made.
@@ -61,7 +62,8 @@ class Choice(Monitor):
         ready = as_measure(1) if when is None else as_condition(when)
         if threshold is not None:
             ready &= as_condition(support.max() >= threshold)
-        measure = Computed(f"choice({layer.name})", 3, None, respond, (support, merit, ready))
+        inputs = (support, merit, layer.target, ready)
+        measure = Computed(f"choice({layer.name})", 3, None, respond, inputs)
         options.setdefault("at", "trial" if threshold is None and when is None else "tick")
         responses = {name: index for index, name in enumerate(names)}
         self.__attrs_init__(measure, **options, responses=responses)  # type: ignore[attr-defined]
@@ -129,15 +131,27 @@ def cosines(result: Array, values: Array, directions: Array) -> None:
             result[r, k] = product / math.sqrt(squares) if squares > 0 else math.nan
 
 
-def respond(result: Array, support: Array, merit: Array, ready: Array) -> None:
+def respond(result: Array, support: Array, merit: Array, target: Array, ready: Array) -> None:
     for r in range(len(result)):
-        leader, most, tied, best = 0, -math.inf, True, -math.inf
+        leader, most, tied = 0, -math.inf, True
         for k in range(support.shape[1]):
             tied |= support[r, k] == most
             if support[r, k] > most:
                 leader, most, tied = k, support[r, k], False
-            best = merit[r, k] if merit[r, k] > best else best
-        correct = UNSCORED if math.isnan(merit[r, leader]) else 1.0 * (merit[r, leader] == best)
         made = ready[r, 0] > 0 and not tied
         result[r, 0] = result[r, 1] = leader if made else math.nan
-        result[r, 2] = correct if made else math.nan
+        result[r, 2] = judge(leader, merit[r], target[r]) if made else math.nan
+
+
+def judge(response: int, merit: Array, target: Array) -> float:
+    """1 if no alternative has more merit, and this one has more than a unit that should be off."""
+    off, has_gaps = np.float32(0.5), False
+    for j in range(len(target)):
+        off = target[j] if target[j] < off else off
+        has_gaps |= math.isnan(target[j])
+    if has_gaps and math.isnan(merit[response]):
+        return UNSCORED
+    is_right = merit[response] > off
+    for k in range(len(merit)):
+        is_right &= not merit[k] > merit[response]
+    return 1.0 * is_right

@@ -286,6 +286,7 @@ class Backward:
                 self._at_onset.pop()()
             for layer in started:
                 self.take(layer, "activation")
+                self.take(layer, "memory")
             for layer in partly:
                 self.scale(layer, "activation", recorded.unclamped[layer])
 

@@ -58,12 +58,24 @@ class Changes:
         self.parameters = circuit.controls.bind(name, learner)
         self.requests: dict[Projection, list[Request]] = {}
         self._one = circuit.arena.cell("one", 1.0, np.float32)
+        if learner.update_every != "tick":
+            self._require_steady()
 
     def rate(self, projection: Projection) -> Any:
         if projection.rate is None:
             return self.parameters["rate"]
         field = Field("rate", projection.rate)
         return self.circuit.controls.signal(projection.name, projection, field).values[0]
+
+    def _require_steady(self) -> None:
+        """Changes are summed over ticks, and could only meet the last tick's rate."""
+        shared = {name: self.parameters[name] for name in ("rate", "momentum", "decay")}
+        own = {f"{each.name}.rate": self.rate(each) for each in self.plastic}
+        for name, values in (shared | own).items():
+            if self.circuit.controls.by_tick(values):
+                raise NeurosimError(
+                    f"{name} follows a Schedule by tick, which needs update_every='tick'."
+                )
 
     def add(
         self,
@@ -199,9 +211,11 @@ class Changes:
     def _by_rule(self, total: Signal, weights: Signal, request: Request) -> None:
         importance = self.importance or self.circuit.signal("equal importance", 1, 1.0)
         apart = None if total is weights else weights
-        self.tape.emit(
-            apply_rule, total, apart, request.rule, request.pre, request.post, importance
-        )
+        assert request.rule
+        # A rule that leaves the rate out is multiplied by it.
+        rate = self._one if "rate" in request.rule.kind.attributes else request.rule.fields["rate"]
+        operands = (request.rule, request.pre, request.post, importance, rate)
+        self.tape.emit(apply_rule, total, apart, *operands)
 
     def _step(self, weights: Weights, total: Signal, rate: Cell, squares: Cell) -> None:
         circuit, tape, projection = self.circuit, self.tape, weights.projection
@@ -236,14 +250,17 @@ def step(
         trim(weights[i])
 
 
-def apply_rule(total: Array, weights: Any, rule: Any, pre: Any, post: Any, scales: Array) -> None:
+def apply_rule(
+    total: Array, weights: Any, rule: Any, pre: Any, post: Any, importance: Array, rate: Cell
+) -> None:
     """With no separate `weights`, the changes go straight into them, as `total`."""
-    for r in range(len(scales)):
+    for r in range(len(importance)):
+        scale = importance[r, 0] * rate[0]
         for i in range(len(total)):
             sender = pre[r, i]
             for j in lanes(total):
                 weight = total[i, j] if weights is None else weights[i, j]
-                total[i, j] += scales[r, 0] * np.float32(rule.do_change(sender, post[r, j], weight))
+                total[i, j] += scale * np.float32(rule.do_change(sender, post[r, j], weight))
             trim(total[i])
 
 

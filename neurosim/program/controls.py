@@ -68,6 +68,16 @@ class Controls:
                 self.schedules.append((name, signal.values[0], field.value))
         return self._bound[id(part), name]
 
+    def by_tick(self, values: Any) -> Schedule | None:
+        """The schedule by tick that changes these values, if one does."""
+        found = (plan for _, each, plan in self.schedules if np.may_share_memory(each, values))
+        return next((plan for plan in found if plan.per == "tick"), None)
+
+    def at_trial_start(self, parameter: Any) -> Signal:
+        if plan := self.by_tick(parameter.values):
+            return Signal.of(np.broadcast_to(plan.values[0], parameter.size))
+        return parameter
+
     def follow(self, tape: Tape, per: str, time: Cell, offset: int = 0) -> None:
         """Record the operations that bring these schedules up to this time."""
         for _, values, schedule in self.schedules:

@@ -12,7 +12,7 @@ from neurosim.engine.random import Draws, Rng, key_for
 from neurosim.engine.views import accumulate, as_array, lanes
 from neurosim.errors import DivergenceError
 from neurosim.layer import Context, Layer
-from neurosim.parameters import fields_of
+from neurosim.parameters import fields_of, starting_parameters
 from neurosim.units.base import INPUTS, Unit
 
 if TYPE_CHECKING:
@@ -44,11 +44,13 @@ class LayerState:
         target: The current targets, NaN where there is none.
         clamp: The values at which this event holds units, NaN for a free one.
         held: The same for the user's own clamps and lesions, if there are any.
+        dead: Nonzero for each lesioned unit, if there are any.
     """
 
     def __init__(self, circuit: "Circuit", layer: Layer) -> None:
         self.circuit, self.layer = circuit, layer
         self.unit: Any = layer.unit or Unit()
+        self.parameters = circuit.controls.bind(layer.name, self.unit, layer.size)
         starts = {field.name: field.start for field in fields_of(self.unit) if field.is_state}
         if isinstance(layer, Context):
             starts["activation"] = starts["memory"] = layer.start
@@ -57,7 +59,9 @@ class LayerState:
         self._starts = {
             name: Signal.of(np.broadcast_to(start, layer.size)) for name, start in starts.items()
         }
-        self.carried = {name: self._carry(name, start) for name, start in starts.items()}
+        for name, parameter in starting_parameters(self.unit).items():
+            self._starts[name] = circuit.controls.at_trial_start(self.parameters[parameter])
+        self.carried = {name: self._carry(name, each.values) for name, each in self._starts.items()}
         self.state = {
             name: signal
             for name, signal in self.carried.items()
@@ -70,7 +74,7 @@ class LayerState:
         self.external = self.signal("external")
         self.clamp = self.signal("clamp")
         self.held = circuit.lasting.get(f"held/{layer.name}")
-        self.parameters = circuit.controls.bind(layer.name, self.unit, layer.size)
+        self.dead = circuit.lasting.get(f"dead/{layer.name}")
         self.units = self.agents(self.state) if layer.unit else None
 
     def _carry(self, name: str, start: Any) -> Signal:
@@ -122,6 +126,13 @@ class LayerState:
             self.circuit.tape.emit(hold, self.activation, self.held)
         if self.output is not self.activation:
             self.circuit.tape.emit(send, self.output, self.units)
+            if self.dead:
+                self.circuit.tape.emit(replace_dead, self.output, self.dead, 0.0)
+
+    def compete(self, units: Agents, activation: Signal) -> None:
+        if self.dead and self.unit.absent is not None:
+            self.circuit.tape.emit(replace_dead, activation, self.dead, float(self.unit.absent))
+        self.circuit.tape.emit(compete, activation, units)
 
 
 def require_finite(circuit: "Circuit", layer: Layer, what: str, values: Array) -> None:
@@ -187,6 +198,12 @@ def hold(values: Array, held: Array) -> None:
     for r in range(len(values)):
         for j in lanes(values):
             values[r, j] = values[r, j] if math.isnan(held[r, j]) else held[r, j]
+
+
+def replace_dead(values: Array, dead: Array, value: float) -> None:
+    for r in range(len(values)):
+        for j in lanes(values):
+            values[r, j] = value if dead[r, j] else values[r, j]
 
 
 def mark_free(out: Array, held: Array) -> None:

@@ -11,7 +11,7 @@ from neurosim.layer import Layer
 from neurosim.measures import Measure
 from neurosim.program.circuit import Circuit
 from neurosim.program.gathering import sum_inputs
-from neurosim.program.layers import Inputs, compete, hold
+from neurosim.program.layers import Inputs, hold
 from neurosim.program.tick import Tick
 
 
@@ -86,7 +86,7 @@ class Reading:
             self.tape.emit(copy, signal, state.state[name])
         state.respond(units := state.agents(spare), inputs, None, repeat=-1)
         if state.has("compete"):
-            self.tape.emit(compete, spare["activation"], units)
+            state.compete(units, spare["activation"])
         return spare
 
     def _if_changed(self, name: str, watched: list[Signal]) -> AbstractContextManager[object]:

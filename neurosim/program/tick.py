@@ -59,6 +59,8 @@ class Tick:
 
     def record(self, scheduler: Any) -> None:
         states, emit = self.circuit.layers, self.tape.emit
+        for weights in self.circuit.weights.values():  # a monitor may read any of them
+            weights.last_read = self.tape.length
         for layer in (ALWAYS_ON, *self.roles.clamped):
             self.steady[layer] = self._save(layer, "steady", states[layer].output)
         for layer in self.roles.partly_clamped:
@@ -220,7 +222,8 @@ class Tick:
                 f"The {type(layer.unit).__name__} units of layer {layer.name!r} compete, so they "
                 "cannot be updated one at a time. Use ns.Synchronous() or ns.Layerwise()."
             )
-        emit(ops.compete, state.activation, state.units)
+        assert state.units
+        state.compete(state.units, state.activation)
         winners = self._save(layer, "competed", lambda out: emit(copy, out, state.activation))
 
         def compete_back(back: Backward) -> None:

@@ -1,7 +1,7 @@
 """Lesions, weight noise and scaling, and what is kept so that they can be undone.
 
 A severity is a level and not a step: asking again replaces the last level. Runs see only the
-arena's `weights/`, `mask/` and `held/` arrays, which are worked out here from the others.
+arena's `weights/`, `mask/`, `held/` and `dead/` arrays, which are worked out here from the others.
 """
 
 from typing import Any

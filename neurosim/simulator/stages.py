@@ -145,7 +145,7 @@ class Resolver:
         sources = {}
         for key, value in given.items():
             layer = self.network.layer(key, f"for {role} {where}")
-            if isinstance(layer, Context) or (layer.unit is None and role != "inputs"):
+            if layer.unit is None and role != ("start" if isinstance(layer, Context) else "inputs"):
                 raise NeurosimError(
                     f"Layer {layer.name!r} has no unit, so it takes no {role} {where}."
                 )
@@ -172,6 +172,7 @@ class Resolver:
                 f"{what} has {patterns.width} values in each pattern, but layer {layer.name!r} "
                 f"has {layer.size} units."
             )
+        patterns.require_order(layer.names or (), what, f"layer {layer.name!r}")
         gap = patterns.first_where(np.isnan)
         if gap is not None and (layer.unit is None or role in ("external", "start")):
             raise NeurosimError(

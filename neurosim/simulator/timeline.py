@@ -208,6 +208,8 @@ class Timeline:
                 tape.emit(fill, state.external, 0.0)
             if layer in stage.start:
                 show(state.activation, stage.start[layer], layer)
+                if memory := state.carried.get("memory"):
+                    tape.emit(copy, memory, state.activation)
             to = state.clamp if layer in roles.partly_clamped else state.activation
             if layer in held and held[layer] is stage.targets.get(layer):
                 tape.emit(copy, to, state.target)

@@ -85,7 +85,7 @@ def execute(path: Path, name: str) -> types.ModuleType:
     if path.suffix != ".py":
         raise NeurosimError(f"{path.name} is not a model file, whose name would end in .py.")
     for helper in code_files(path):  # forget these, so that an edit to one takes effect
-        if helper != path.name and not helper.startswith("neurosim/"):
+        if helper != path.name:
             dotted = helper.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
             sys.modules.pop(dotted, None)
     sys.path[:] = [str(path.parent), *(each for each in sys.path if each != str(path.parent))]

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from neurosim.study.model import Model
 from neurosim.study.settings import parameters_of
 
 BUNDLED = "neurosim.models."
-DATA = (".csv", ".tsv", ".xlsx", ".ex", ".txt", ".json", ".npy", ".npz", ".toml", ".yaml", ".mat")
+NOT_DATA = (".py", ".png", ".pdf", ".svg", ".log")
 Definition = ast.FunctionDef
 
 
@@ -25,14 +26,20 @@ def file_of(model: Model) -> Path | None:
 
 
 def code_files(path: Path) -> dict[str, Path]:
-    """This file and all that it imports from its own folder, by their names within that folder."""
-    root, found, waiting = path.parent, {}, [path]
+    """This file and all the user's own code that it imports, by their names on Python's path."""
+    roots, found, waiting = [path.parent, *_users_path()], {}, [(path.parent, path)]
     while waiting:
-        file = waiting.pop()
+        root, file = waiting.pop(0)
         if (name := file.relative_to(root).as_posix()) not in found:
             found[name] = file
-            waiting += [each for each in _imported(file, root) if each.is_file()]
+            waiting += [(r, each) for r in roots for each in _imported(file, r) if each.is_file()]
     return found
+
+
+def _users_path() -> list[Path]:
+    """The folders on Python's path, less those of Python itself and of installed packages."""
+    folders = (Path(each).resolve() for each in sys.path if "-packages" not in each)
+    return [each for each in folders if not each.is_relative_to(sysconfig.get_path("stdlib"))]
 
 
 def _parse(file: Path) -> ast.Module:
@@ -46,7 +53,8 @@ def _imported(file: Path, root: Path) -> Iterator[Path]:
             for alias in node.names:
                 place = file.parents[level - 1] if level else root
                 dotted = f"{module}.{alias.name}" if module else alias.name
-                for part in dotted.removeprefix(BUNDLED).split("."):
+                parts = dotted.removeprefix(BUNDLED).split(".")
+                for part in parts if parts[0] != "neurosim" else ():
                     if place.is_relative_to(root):
                         yield from (place / f"{part}.py", place / part / "__init__.py")
                     place /= part
@@ -65,7 +73,7 @@ def data_files(model: Model) -> dict[str, Path]:
     return {
         name: folder / name
         for name in sorted(names)
-        if name.lower().endswith(DATA)
+        if not name.lower().endswith(NOT_DATA)
         for folder in folders
         if os.path.isfile(folder / name)
     }

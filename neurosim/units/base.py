@@ -36,6 +36,7 @@ class Unit:
 
     activation: float = state(0.0)
     biased: ClassVar[bool] = False  # whether a layer of these learns a bias unless told not to
+    absent: ClassVar[float | None] = None  # the activation that a lesioned unit brings to `compete`
 
     def asks_for(self, *names: str) -> bool:
         """Whether `update` takes any of these inputs."""

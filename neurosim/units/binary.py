@@ -1,6 +1,6 @@
 """Units that are on or off."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -36,6 +36,7 @@ class KWinners(Unit):
     """1 for the `k` units with the most input and 0 for the rest. Earlier units win a tie."""
 
     k: int = attrs.field(default=1, validator=whole(1))
+    absent: ClassVar[float] = -1e30
 
     def update(self, net: float) -> None:
         self.activation = net

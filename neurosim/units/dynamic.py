@@ -25,7 +25,7 @@ class InteractiveActivation(Unit):
     excitation_gain: float = attrs.field(default=0.1, validator=within(0))
     inhibition_gain: float = attrs.field(default=0.1, validator=within(0))
     external_gain: float = attrs.field(default=0.4, validator=within(0))
-    activation: float = state(attrs.Factory(lambda unit: unit.rest, takes_self=True))
+    activation: float = state("rest")
 
     def update(self, excitation: float, inhibition: float, external: float) -> None:
         net = self.excitation_gain * excitation + self.inhibition_gain * inhibition

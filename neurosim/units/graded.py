@@ -70,6 +70,7 @@ class Softmax(Unit):
 
     gain: float = attrs.field(default=1.0, validator=within())
     biased: ClassVar[bool] = True
+    absent: ClassVar[float] = -1e30
 
     def update(self, net: float) -> None:
         self.activation = self.gain * net
