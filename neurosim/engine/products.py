@@ -177,7 +177,7 @@ def propagate_back(
     """
     trim(error[0])
     operands = (back[0], start[0], error[0], weights, pre, rate)
-    across(dot_rows, error.shape[1], REGISTERS, HAS_PAIRS, operands)
+    across(dot_rows, error.shape[1], REGISTERS, False, operands)
 
 
 def add_to_rows(

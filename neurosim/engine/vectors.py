@@ -125,16 +125,14 @@ def multiply_add(typer: Any, factor: Any, block: Any, total: Any) -> Any:
 
 @intrinsic
 def dot(typer: Any, left: Any, right: Any) -> Any:
-    """The products of two blocks, added down to one vector."""
+    """The products of two unpaired blocks, added down to one vector."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         (_, *lefts), (count, *rights) = (cgutils.unpack_tuple(builder, each) for each in args)
-        total = left.pieces[0](None)
+        total = None
         for a, b, (_, used) in zip(lefts, rights, left.places(builder, count), strict=True):
-            if total.type != a.type:  # from the pairs to the odd vector
-                halves = (INDICES(list(range(start, start + LANES))) for start in (0, LANES))
-                total = builder.fadd(*(builder.shuffle_vector(total, total, h) for h in halves))
-            total = builder.select(used, _fused(builder, a, b, total), total)
+            more = _fused(builder, a, b, total) if total else builder.fmul(a, b)
+            total = builder.select(used, more, total) if total else more
         return pack(builder, [INT(1), total])
 
     return Block(1)(left, right), lower
