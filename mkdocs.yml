@@ -5,6 +5,8 @@ theme:
   name: readthedocs
   highlightjs: false # it would be fetched from the network; Pygments colours the code instead
 
+extra_css: [tables.css]
+
 nav:
   - Home: index.md
   - Learning:
@@ -55,6 +57,9 @@ plugins:
               - "^__getitem__$"
               # Class constants: inspection would show the docstrings of their types.
               - "!^(absent|biased|default_ticks|sees_onset|outlasts_event|keeps_all|participants|targets)$"
+              # What the packages call on one another, which is no part of the public interface.
+              - "!^(downstream|into|ordered|parts|quantities|indices|is_[a-z]+|check|draw_[a-z]+)$"
+              - "!^(keys|patterns|name|coder|asks_for|emit|spread|inherit|status)$"
             force_inspection: true # attrs writes the constructors, so they are not in the source
             heading_level: 3
             members_order: source

@@ -102,11 +102,11 @@ def files() -> Rows:
 
 
 def debugger() -> Rows:
-    def moves(session: Any, watched: str) -> str:
+    def moves(stopped: Any, watched: str) -> str:
         for command in (f"watch {watched}", "step", "back"):
-            session.do(command)
+            stopped.do(command)
         worst = [
-            max(best(lambda command=command: str(session.do(command)), 1) for _ in range(100))
+            max(best(lambda command=command: str(stopped.do(command)), 1) for _ in range(100))
             for command in ("step", "back")
         ]
         return "at worst {:.0f} ms and {:.0f} ms, in 100 of each".format(*np.multiply(worst, 1000))
@@ -115,13 +115,13 @@ def debugger() -> Rows:
 
     sim = ns.Simulator((model := rodd2004.Rodd2004()).network())
     sim.train(lessons := model.lessons(*model.lexicon(sim)), ns.Delta(model.rate), model.epochs)
-    (session := sim.debug(lessons, ticks=2000, repeats=250)).goto(trial=11_000)
-    yield "`step` and `back`, 22 million ticks into a Rodd test", moves(session, "semantics.sum()")
+    (stopped := sim.debug(lessons, ticks=2000, repeats=250)).goto(trial=11_000)
+    yield "`step` and `back`, 22 million ticks into a Rodd test", moves(stopped, "semantics.sum()")
 
     sim = ns.Simulator(mayberry.Mayberry().network())
     learner = ns.Backprop(0.1, depth=1, update_every="tick")
-    (session := sim.debug(mayberry.corpus(), learner, 200, repeats="copies")).goto(epoch=199)
-    yield "The same, in epoch 199 of the parser's training", moves(session, "hidden.mean()")
+    (stopped := sim.debug(mayberry.corpus(), learner, 200, repeats="copies")).goto(epoch=199)
+    yield "The same, in epoch 199 of the parser's training", moves(stopped, "hidden.mean()")
 
 
 def main(wanted: list[str]) -> None:
