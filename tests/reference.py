@@ -250,7 +250,9 @@ class Reference:
                     due.remove(layer)
             case ns.Asynchronous() if free:
                 units = [(layer, j) for layer in free for j in range(layer.size)]
-                place = (moment.tick - 1) % len(units)
+                place = (state["age"] if scheduler.order == "fixed" else moment.tick - 1) % len(
+                    units
+                )
                 if scheduler.order == "random":
                     place = below(mix(self.key(moment, "scheduler", 0), 0), len(units))
                 elif scheduler.order == "permuted":

@@ -374,3 +374,33 @@ def test_views_fit_a_screen_and_keep_names_as_text():
         assert max(map(len, lines)) <= 80 and len(lines) <= 30, command
     assert "[bold]a" in str(view) and "\x1b" not in str(view)
     assert "&lt;b&gt;" in view._repr_html_()
+
+
+def test_a_released_input_goes_back_to_its_pattern():
+    sim, out = pair(size=1)
+    debugger = sim.debug(items([2]), ticks=3, record={"x": ns.Trace(out)})
+    for command in ("step", "lesion in", "step", "release in"):
+        debugger.do(command)
+    assert debugger.results()["x"].tolist() == [[0, 2, 0, 2]]
+
+
+def test_an_edited_parameter_reaches_the_test_sets_or_is_refused():
+    (sim, _), examples = pair(ns.Logistic(), 1), items([2], [0])
+    run = (examples, ns.Backprop(0.1, depth=1))
+    (debugger := sim.debug(*run, tests={"held": examples})).set("out.gain", 3)
+    for name in ("momentum", "decay", "loss.radius", "depth"):
+        with pytest.raises(ns.NeurosimError, match="began"):
+            debugger.set(f"learner.{name}", 1)
+    sim.set("out.gain", 3)
+    assert debugger.results().epochs.equals(sim.train(*run, tests={"held": examples}).epochs)
+
+
+def test_a_stream_that_carries_on_is_replayed_exactly():
+    out = ns.Layer("out", 2, ns.Logistic())
+    links = (ns.Projection(each, out) for each in (ns.Layer("in", 2), ns.Context("last", out)))
+    sim = ns.Simulator(ns.Network(*links, scheduler=ns.Layerwise()))
+    run = (items(np.eye(2), np.eye(2)), ns.Backprop(0.5, depth=3), 2)
+    sim.train(*run, reset=False)
+    (debugger := sim.debug(*run, reset=False)).end()
+    sim.train(*run, reset=False)
+    assert np.array_equal(debugger.sim.weights("last", "out"), sim.weights("last", "out"))

@@ -109,7 +109,7 @@ def test_settled_waits_for_every_unit_and_for_a_slow_layer():
     sim, _ = pair(dt=0.5, scheduler=ns.Synchronous())
     assert_array_equal(sim.test(items([[1, 0], [1, 4]]), ticks=20, record=record)["rt"], [7, 9])
     sim, _ = pair(dt=0.5, integrate="output", scheduler=ns.Synchronous({"out": 3}))
-    assert sim.test(items([[1, 0]]), ticks=30, record=record)["rt"][0] == 19
+    assert sim.test(items([[1, 0]]), ticks=30, record=record)["rt"][0] == 16  # next: 1 / 2**7
 
 
 def test_an_oscillation_never_settles():
@@ -191,3 +191,10 @@ def test_monitors_reduce_over_ticks():
     expected = (15, 4, [0, 2, 4], [2, 5], [nan, nan, 4, 5])
     for name, values in zip(record, expected, strict=True):
         assert_array_equal(results[name][0], values, name)
+
+
+@pytest.mark.parametrize("integrate", ["input", "output"])
+def test_one_unit_at_a_time_settles_when_its_next_step_would_be_small(integrate):
+    sim, _ = pair(size=1, dt=0.5, integrate=integrate, scheduler=ns.Asynchronous())
+    record = {"rt": ns.Latency(ns.settled(1.5 / 2**8))}  # step n is 1 / 2**n
+    assert sim.test(items([1]), ticks=20, record=record)["rt"] == 7

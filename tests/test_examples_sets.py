@@ -154,3 +154,8 @@ def test_a_join_keeps_unnamed_items_apart_and_named_ones_as_they_are():
     assert (unnamed + unnamed[1:] + unnamed[:1]).names.tolist() == [0, 1, 2, 4, 5, 6]
     assert (unnamed[2:] + unnamed[:2]).names.tolist() == [2, 0, 1]
     assert (named + named).names.tolist() == [0, 1, 2] * 2
+
+
+def test_a_label_that_is_text_in_one_set_is_text_in_the_join():
+    one, other = (ns.Examples({"x": [1, 2]}, labels={"k": k}) for k in ([2, np.nan], ["2", "b"]))
+    assert (one + other).labels["k"].tolist() == ["2", "", "2", "b"]

@@ -430,3 +430,25 @@ def test_starting_a_context_cuts_off_its_past_in_both_directions():
     assert trace(sim, out, examples).tolist() == [[0, 1, 3, 2]]
     sim.train(examples, ns.Backprop(1))
     assert (sim.weights("in", "out"), sim.weights("last", "out")) == (2, 2.5)
+
+
+def test_several_learners_count_the_error_once():
+    examples, split = (
+        random_items(3),
+        [ns.Backprop(0.3, projections=["in->hidden"]), ns.Backprop(0.3)],
+    )
+    one, two = (deep().train(examples, each, 3).error for each in (ns.Backprop(0.3), split))
+    assert_allclose(two, one, 1e-5)
+
+
+def test_a_fixed_order_runs_on_through_events():
+    sim, out = pair(size=4, scheduler=ns.Asynchronous("fixed"))
+    events = [ns.Event("a", 2), ns.Event("b", 1)]
+    assert trace(sim, out, items([[1, 2, 3, 4]]), events=events)[0, -1].tolist() == [1, 2, 3, 0]
+
+
+def test_weight_noise_cannot_be_set_to_change_by_tick():
+    sim, _ = pair(joined={"weight_noise": ns.GaussianNoise(1, name="jitter")})
+    sim.set("jitter.sd", ns.Schedule({0: 1, 2: 0}, per="tick"))
+    with pytest.raises(ns.NeurosimError, match="cannot follow a Schedule by tick"):
+        sim.test(items([[1, 2]]), ticks=3)

@@ -507,3 +507,35 @@ def test_edits_take_effect_in_the_next_simulator():
         exec(cell, notebook)
         sim, out = pair(notebook["Mine"](), 1)
         assert end(sim, out, items([1])) == expected
+
+
+def test_whole_numbers_take_negative_powers():
+    class Discounted(ns.Monitor):
+        def observe(self, value, tick):
+            self.result = value * 2**-tick + pow(4, -tick)
+
+    sim, out = pair(size=1)
+    assert sim.test(items([1]), ticks=2, record={"x": Discounted(out)})["x"] == 1 / 4 + 1 / 16
+
+
+def test_a_flag_cannot_be_tested_by_identity():
+    @attrs.define
+    class Flagged(ns.Unit):
+        flag: bool = True
+
+        def update(self, net):
+            self.activation = net if self.flag is True else 0.0
+
+    assert "`is True`" in refusal(Flagged())
+
+
+def test_a_unit_that_prints_does_so_once_for_each_unit(capsys):
+    class Chatty(ns.Unit):
+        def update(self, net):
+            print(int(net))
+            self.activation = net
+
+    sim, _ = pair(Chatty(), 3)
+    with pytest.warns(ns.SlowCodeWarning):
+        sim.test(items([[4, 5, 6]]))
+    assert capsys.readouterr().out.split() == ["4", "5", "6"]

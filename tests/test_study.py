@@ -416,14 +416,15 @@ def test_a_summary_keeps_conditions_that_always_time_out():
         ns.summarise(trials, "kind")
 
 
-@pytest.mark.parametrize("edited", ["lib/far_helper.py", "values.dat"])
+@pytest.mark.parametrize("edited", ["lib/far_helper.py", "data/pilot/values.dat"])
 def test_an_edit_to_code_on_the_path_or_to_any_named_file_is_noticed(tmp_path, monkeypatch, edited):
     (tmp_path / "lib").mkdir()
+    (tmp_path / "data/pilot").mkdir(parents=True)
     monkeypatch.syspath_prepend(tmp_path / "lib")
-    for name in ("lib/far_helper.py", "values.dat"):
+    for name in ("lib/far_helper.py", "data/pilot/values.dat"):
         (tmp_path / name).write_text("1")
     (model := tmp_path / "model.py").write_text(
-        f"{Path(TOY).read_text()}\nimport far_helper\nDATA = 'values.dat'\n"
+        f"{Path(TOY).read_text()}\nimport far_helper\nDATA = 'data', 'pilot', 'values.dat'\n"
     )
     ns.run_study(model, 1, out=tmp_path / "out")
     (tmp_path / edited).write_text("22")
@@ -436,3 +437,37 @@ def test_a_swept_text_is_not_read_as_mathematics(tmp_path):
     figure = draw_sweep(cells, pd.DataFrame({"$_^$": range(4)}), {})
     figure.savefig(tmp_path / "sweep.png")
     assert [each.get_text() for each in figure.axes[0].get_xticklabels()] == ["b", "$5_$"]
+
+
+def test_a_model_that_was_edited_after_its_import_is_not_taken_for_its_file(tmp_path):
+    text = Path(TOY).read_text() + "\n\ndef unused():\n    return 1\n"
+    (file := tmp_path / "model.py").write_text(text)
+    imported = ns.load_model(file)
+    file.write_text(text.replace("    return 1\n", "    return 2\n"))
+    ns.run_study(imported, 1, out=tmp_path / "out")
+    with pytest.raises(ns.NeurosimError, match="has been edited"):
+        ns.run_study(file, 2, out=tmp_path / "out")
+
+
+def test_overwriting_deletes_only_what_the_run_wrote(tmp_path):
+    grid = {"epochs": [1, 2]}
+    ns.run_sweep(TOY, grid, 1, out=tmp_path)
+    cell = tmp_path / "cells" / "epochs=1"
+    own = [tmp_path / ".notes.draft.md", cell / "analysis.R", cell / "participants" / "ages.csv"]
+    for file in own:
+        file.write_text("mine")
+    ns.run_sweep(TOY, {"epochs": [3]}, 1, out=tmp_path, overwrite=True)
+    assert {*cell.rglob("*.*"), *tmp_path.glob("*.md")} == set(own)
+    assert not (tmp_path / "cells" / "epochs=2").exists()
+
+
+def test_results_keep_their_index_their_mask_and_their_own_participants():
+    returned = {
+        "counts": pd.Series([5, 5, 1]).value_counts(),
+        "people": pd.DataFrame({"participant": ["s7"]}),
+        "masked": np.ma.masked_less([1, -999], 0),
+    }
+    results = outcomes.stack([(0, outcomes.encode(returned))], 1)
+    assert results["counts"].to_numpy().tolist() == [[0, 5, 2], [0, 1, 1]]
+    assert results["people"].table_participant.tolist() == ["s7"]
+    np.testing.assert_array_equal(results["masked"], [[1, np.nan]])

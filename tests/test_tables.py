@@ -318,3 +318,17 @@ def test_a_decimal_comma_in_a_features_value(tmp_path):
     assert read_with("2.5") == [0, 0, 1]
     with pytest.raises(ns.NeurosimError, match=r"row 2, column 'on'.*decimal mark"):
         read_with("2")
+
+
+def test_a_numeric_mark_for_missing_values_counts_in_any_form():
+    for cells in ([1, -999], ["1", "-999.0"]):
+        frame = pd.DataFrame({"x": cells, "rt": cells})
+        examples = ns.Examples.from_table(frame, targets={"y": "x"}, missing="-999")
+        np.testing.assert_array_equal(examples.targets["y"].dense().ravel(), [1, np.nan])
+        np.testing.assert_array_equal(examples.labels["rt"], [1, np.nan])
+
+
+def test_an_array_in_a_cell_is_written_whole(tmp_path):
+    values = np.arange(2000) / 7
+    ns.write_table(pd.DataFrame({"x": [values]}), path := tmp_path / "long.csv")
+    assert (ns.Examples.from_table(path, {"x": "x"}).inputs["x"][0] == np.float32(values)).all()

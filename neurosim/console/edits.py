@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from neurosim.console.stepper import Stepper
 from neurosim.engine.arena import Array
 from neurosim.errors import NeurosimError, unknown
 from neurosim.layer import Layer
+from neurosim.learners.base import LocalLearner
 from neurosim.measures import indices_of
 from neurosim.network import Network
 from neurosim.program.controls import catalogue, check_setting
@@ -36,6 +38,16 @@ def name_in(given: Any) -> str:
     if isinstance(given, str):
         return split_selection(given)[0]
     return given.name if isinstance(given, Layer | Projection) else name_in(str(given))
+
+
+def _require_live(learner: Any, name: str) -> None:
+    """Refuse a learner's parameter that was read once, when the run was recorded."""
+    path = name.partition(".")[2]
+    if path in ("momentum", "decay", "loss.radius"):
+        if not attrgetter(path)(learner):
+            raise NeurosimError(f"{name} began at 0, so it is no part of this run. Begin above 0.")
+    elif path != "rate" and "." not in path and not isinstance(learner, LocalLearner):
+        raise NeurosimError(f"{name} was fixed when this run began.")
 
 
 class Editor:
@@ -74,11 +86,14 @@ class Editor:
         chosen = indices_of(units, len(arrays[0]), owner.names if owner else None, name)
         values = self._values(value, chosen.shape)
         learners = [(f"learner{i or ''}", e) for i, e in enumerate(getattr(run, "learners", ()))]
+        for learner in (each for key, each in learners if name.startswith(f"{key}.")):
+            _require_live(learner, name)
         if name in (known := catalogue([*all_parts(self.network, run.examples), *learners])):
             for each in np.unique(values):
                 check_setting(known, name, each.item())
 
         def change() -> None:
+            run.edited.add(name)
             for array in arrays:
                 array[chosen] = values
 
@@ -110,6 +125,9 @@ class Editor:
             units = self.sim[layer][chosen]
             units.heal()
             units.release() if values is None else units.clamp(values)
+            run, state = self.run, self.run.circuit.layers[layer]
+            if run.stop is not None and layer in run.checkpoints[run.stop].roles.clamped:
+                state.activation.values[:, chosen] = state.clamp.values[:, chosen]
 
         return change
 

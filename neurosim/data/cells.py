@@ -137,6 +137,16 @@ class Cells:
 
     def numbers(self, column: int) -> Array:
         """Rows x the numbers in each cell."""
+        return self._without_missing(self._numbers(column))
+
+    def _without_missing(self, values: Array) -> Array:
+        """A mark such as -999 counts however it is written, and in a DataFrame's numbers too."""
+        if values.dtype == object or not PLAIN.fullmatch(mark := str(self.missing)):
+            return values
+        is_missing = values == float(mark)
+        return np.where(is_missing, np.nan, values) if is_missing.any() else values
+
+    def _numbers(self, column: int) -> Array:
         series = self.frame.iloc[:, column]
         if pd.api.types.is_numeric_dtype(series) and not series.hasnans:
             return series.to_numpy(np.float64)[:, None]
@@ -231,6 +241,9 @@ class Cells:
 
     def label(self, column: int) -> Array:
         """Numbers, with NaN for blanks, if that is all the column holds; otherwise its text."""
+        return self._without_missing(self._label(column))
+
+    def _label(self, column: int) -> Array:
         series = self.frame.iloc[:, column]
         if pd.api.types.is_numeric_dtype(series):
             return series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()

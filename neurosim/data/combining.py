@@ -124,4 +124,12 @@ def _join_labels(sets: Sequence["Examples"], label: str) -> list[Any]:
         if by_event and not np.ndim(values[0]):
             values = [[value] * count for value, count in zip(values, _lengths(each), strict=True)]
         joined += values
+    if any(isinstance(first, str) for first in firsts) and not by_event:  # so that 2 meets "2"
+        return [*map(_as_text, joined)]
     return joined
+
+
+def _as_text(value: Any) -> Any:
+    if not isinstance(value, int | float):
+        return value
+    return "" if np.isnan(value) else str(value).removesuffix(".0")

@@ -12,6 +12,7 @@ from neurosim.errors import NeurosimError
 
 MOST_BYTES = 2**30  # in a file, once unpacked
 LARGEST = 3.4028235e38  # in single precision
+DRAFTS = f".*.{'[0-9a-f]' * 32}.draft*"  # the names that `replacing` writes under
 NUMBER = r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?"
 
 

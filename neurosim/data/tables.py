@@ -25,6 +25,8 @@ FORMULA = re.compile(rf"'*+(?:[\t\r\n]|\s*+(?!{NUMBER}\Z)[=+\-@\uff1d\uff0b\uff0
 
 
 def _escape(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray):  # whose own text would be rounded, and cut short
+        return cell.tolist()
     return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
 

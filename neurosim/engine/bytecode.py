@@ -73,3 +73,15 @@ def require_assigns(method: Callable[..., Any], field: str) -> None:
         raise NeurosimError(
             f"{method.__qualname__} returns a value, which is not used. Assign it to self.{field}."
         )
+
+
+@functools.lru_cache(maxsize=1024)
+def refuse_is_true(function: Callable[..., Any]) -> None:
+    """A part's fields are kept as numbers, for which `is True` and `is False` never hold."""
+    for before, step in pairwise(dis.get_instructions(function)):
+        is_truth = "CONST" in before.opname and before.argrepr in ("True", "False")
+        if is_truth and step.opname == "IS_OP":
+            raise NeurosimError(
+                f"{function.__qualname__} has `is {before.argrepr}`, in line "
+                f"{step.positions and step.positions.lineno}. Write `if x` or `if not x`."
+            )

@@ -9,6 +9,7 @@ import dis
 import functools
 import hashlib
 import sys
+from collections import ChainMap
 from collections.abc import Callable
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple, TypeVar
@@ -16,7 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 import numba
 import numpy as np
 
-from neurosim.engine.bytecode import code_objects
+from neurosim.engine.bytecode import code_objects, refuse_is_true
 from neurosim.engine.precision import jit
 from neurosim.errors import NeurosimError
 
@@ -99,13 +100,14 @@ def _freeze_engine_function(function: FunctionType) -> Frozen:
 def _freeze_function(function: FunctionType, single: bool, callers: tuple[Any, ...]) -> Frozen:
     code, callers = function.__code__, (*callers, function)
     reading = read(code)
+    refuse_is_true(function)
     for module in reading.imports:
         refuse_random(module, callers[0])
 
     def reach(name: str, value: Any) -> Frozen:
         return _freeze_value(value, reading.paths.get(name, {()}), single, callers)
 
-    outer = function.__globals__
+    outer = ChainMap(function.__globals__, {"pow": pow, "print": print})  # see _freeze_value
     names = {name: reach(name, outer[name]) for name in sorted(reading.paths) if name in outer}
     closure = zip(code.co_freevars, function.__closure__ or (), strict=True)
     cells = [reach(name, cell.cell_contents) for name, cell in closure]
@@ -150,7 +152,9 @@ def _freeze_value(
         return _combine(module, items)
     home = getattr(value, "__module__", None) or type(getattr(value, "__self__", value)).__module__
     refuse_random(home, *callers[:1])
-    if value is print:  # compiled, it would also print for the padding after a layer's last unit
+    if value is pow:  # Numba takes pow(10, -1) to be 0
+        return freeze(_power, single, callers)
+    if value is print:  # compiled, it would wait for the GIL for ever
         return Frozen(Uncompilable(), "print")
     if callable(value) and (name := getattr(value, "__name__", "")):
         if isinstance(value, numba.core.extending._Intrinsic):
@@ -165,6 +169,10 @@ def _freeze_value(
         if isinstance(value, FunctionType) and value not in callers:
             return freeze(value, single, callers)
     return Frozen(Uncompilable(), "uncompilable")
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    return (1.0 * base) ** exponent
 
 
 def _combine(value: Any, items: list[Frozen]) -> Frozen:

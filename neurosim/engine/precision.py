@@ -18,12 +18,12 @@ from numba.extending import intrinsic
 PACKAGE = Path(__file__).parents[1]
 
 
-def _to_float32(family: Any) -> Any:
-    """An intrinsic that casts numbers of this family to float32, and leaves all else as it is."""
+def _cast(family: Any, to: Any) -> Any:
+    """An intrinsic that casts numbers of this family, and leaves all else as it is."""
 
     @intrinsic
     def cast(typer: Any, value: Any) -> Any:
-        result = types.float32 if isinstance(value, family) else value
+        result = to if isinstance(value, family) else value
 
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             narrowed = context.cast(builder, args[0], value, result)
@@ -34,12 +34,11 @@ def _to_float32(family: Any) -> Any:
     return cast
 
 
-narrow, as_real = _to_float32(types.Float), _to_float32(types.Integer)
+narrow, as_real = _cast(types.Float, types.float32), _cast(types.Integer, types.float64)
 
 
-@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
-class SinglePrecision(compiler_machinery.FunctionPass):
-    _name = "neurosim_single_precision"
+class Rewrite(compiler_machinery.FunctionPass):
+    """A pass that may replace the value of each assignment, after adding others before it."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -48,16 +47,38 @@ class SinglePrecision(compiler_machinery.FunctionPass):
         for block in state.func_ir.blocks.values():
             statements, block.body = block.body, []
             for statement in statements:
-                value: Any = statement.value if isinstance(statement, ir.Assign) else None
-                is_sum = isinstance(value, ir.Expr) and value.op in ("binop", "inplace_binop")
-                if is_sum and value.fn in (operator.pow, operator.ipow):
-                    # Numba takes 10 ** -1 to be 0.
-                    value.lhs = _name(block, _call(block, as_real, value.lhs))
-                is_constant = isinstance(value, ir.Const | ir.Global | ir.FreeVar)
-                if is_sum or (is_constant and type(value.value) is float):
-                    statement.value = _call(block, narrow, _name(block, value))
+                if isinstance(statement, ir.Assign):
+                    statement.value = self.rewrite(block, statement.value)
                 block.body.append(statement)
         return True
+
+    def rewrite(self, block: Any, value: Any) -> Any:
+        raise NotImplementedError
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class RealPowers(Rewrite):
+    _name = "neurosim_real_powers"  # for Numba takes 10 ** -1 to be 0
+
+    def rewrite(self, block: Any, value: Any) -> Any:
+        if _is_arithmetic(value) and value.fn in (operator.pow, operator.ipow):
+            value.lhs = _name(block, _call(block, as_real, value.lhs))
+        return value
+
+
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class SinglePrecision(Rewrite):
+    _name = "neurosim_single_precision"
+
+    def rewrite(self, block: Any, value: Any) -> Any:
+        is_constant = isinstance(value, ir.Const | ir.Global | ir.FreeVar)
+        if _is_arithmetic(value) or (is_constant and type(value.value) is float):
+            return _call(block, narrow, _name(block, value))
+        return value
+
+
+def _is_arithmetic(value: Any) -> bool:
+    return isinstance(value, ir.Expr) and value.op in ("binop", "inplace_binop")
 
 
 def _name(block: Any, value: Any) -> Any:
@@ -81,8 +102,14 @@ class Ingredient(codegen.JITCodeLibrary):
 
 
 class Pipeline(compiler.CompilerBase):
+    rewrites: tuple[type[Rewrite], ...] = (RealPowers,)
+
     def define_pipelines(self) -> list[Any]:
-        return [compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)]
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        for rewrite in self.rewrites:
+            passes.add_pass_after(rewrite, untyped_passes.TranslateByteCode)
+        passes.finalize()
+        return [passes]
 
     def compile_extra(self, function: Any) -> Any:
         context, flags = self.state.targetctx, self.state.flags
@@ -96,11 +123,7 @@ class Pipeline(compiler.CompilerBase):
 
 
 class SinglePipeline(Pipeline):
-    def define_pipelines(self) -> list[Any]:
-        (passes,) = super().define_pipelines()
-        passes.add_pass_after(SinglePrecision, untyped_passes.TranslateByteCode)
-        passes.finalize()
-        return [passes]
+    rewrites = (RealPowers, SinglePrecision)
 
 
 def jit(function: Callable[..., Any], single: bool) -> Any:

@@ -47,13 +47,19 @@ class Saved:
 
     Args:
         source: The signal, or a function that records how to write the value into a signal.
+        start: What it is taken to have been in a stream's earlier runs, if they did not keep it.
     """
 
     def __init__(
-        self, circuit: Circuit, name: str, size: int, source: Signal | Callable[[Signal], Any]
+        self,
+        circuit: Circuit,
+        name: str,
+        size: int,
+        source: Signal | Callable[[Signal], Any],
+        start: float = 0.0,
     ) -> None:
         self.circuit, self.name, self.size, self.source = circuit, name, size, source
-        self.gap = circuit.tape.reserve()
+        self.gap, self.start = circuit.tape.reserve(), start
         self._now: Signal | None = None
         self._histories: dict[int, Signal] = {}
 
@@ -69,7 +75,7 @@ class Saved:
             return self._current(copied=not intact)
         if back.slots not in self._histories:
             now, name = self._current(copied=False), f"history/{self.name}/{back.slots}"
-            history = circuit.carried.signal(name, back.slots * circuit.tile, self.size)
+            history = circuit.carried.signal(name, back.slots * circuit.tile, self.size, self.start)
             self._histories[back.slots] = history
             with (
                 tape.into(self.gap),

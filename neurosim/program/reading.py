@@ -11,7 +11,7 @@ from neurosim.layer import Layer
 from neurosim.measures import Measure
 from neurosim.program.circuit import Circuit
 from neurosim.program.gathering import sum_inputs
-from neurosim.program.layers import Inputs, hold
+from neurosim.program.layers import Inputs, blend, hold
 from neurosim.program.tick import Tick
 
 
@@ -60,7 +60,7 @@ class Reading:
             return state.inputs.net
         if name == "drive":
             return self._drive(layer).net
-        return self._response(layer)["activation"]
+        return self._response(layer, self._drive(layer))["activation"]
 
     def _learns_from_stale_net(self, layer: Layer) -> bool:
         """Whether a scheduler may have passed over some of a partly clamped layer's units."""
@@ -78,9 +78,9 @@ class Reading:
             circuit.weights[link.projection].last_read = self.tape.length
         return inputs
 
-    def _response(self, layer: Layer) -> dict[str, Signal]:
-        """The state that a spare copy of the units reaches from their drive."""
-        state, inputs = self.circuit.layers[layer], self._drive(layer)
+    def _response(self, layer: Layer, inputs: Inputs) -> dict[str, Signal]:
+        """The state that a spare copy of the units reaches from this input."""
+        state = self.circuit.layers[layer]
         spare = {name: state.signal(f"response/{name}") for name in state.state}
         for name, signal in spare.items():
             self.tape.emit(copy, signal, state.state[name])
@@ -111,9 +111,7 @@ class Reading:
             if layer in tick.always_updated:
                 pairs = [(each, circuit.before_tick(each)) for each in state.carried.values()]
             else:
-                spare = self._response(layer)
-                self._hold_like(layer, spare["activation"])
-                pairs = [(each, spare[name]) for name, each in state.state.items()]
+                pairs = [(state.carried[name], each) for name, each in self._next(layer).items()]
             for now, other in pairs:
                 self.tape.emit(require_close, result, now, other, tolerance)
         for state in circuit.layers.values():
@@ -121,12 +119,24 @@ class Reading:
                 self.tape.emit(require_close, result, state.activation, memory, tolerance)
         return result
 
-    def _hold_like(self, layer: Layer, activation: Signal) -> None:
-        state = self.circuit.layers[layer]
+    def _next(self, layer: Layer) -> dict[str, Signal]:
+        """What the layer would carry after one more update of each unit."""
+        state, inputs, averaged = self.circuit.layers[layer], self._drive(layer), {}
+        if layer.averages == "input":
+            net = averaged["averaged net"] = self.temporary(layer.size)
+            self.tape.emit(
+                blend, net, state.carried["averaged net"], inputs.net, float(layer.dt), None
+            )
+            inputs = Inputs(net)
+        spare = self._response(layer, inputs)
+        activation = spare["activation"]
+        if layer.averages == "output":
+            self.tape.emit(blend, activation, state.activation, activation, float(layer.dt), None)
         if layer in self.circuit.roles.partly_clamped:
             self.tape.emit(hold, activation, state.clamp)
         if state.held:
             self.tape.emit(hold, activation, state.held)
+        return spare | averaged
 
 
 def notice_change(seen: Cell, last: Array, now: Array) -> None:

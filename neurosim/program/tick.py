@@ -95,7 +95,8 @@ class Tick:
                 "would use up ticks that an item run alone would keep. Run the two kinds apart."
             )
         count, name = sum(layer.size for layer in chosen), circuit.unique("pick")
-        index, tick = circuit.signal(name, 1, dtype=np.int64), circuit.clock.tick
+        index = circuit.signal(name, 1, dtype=np.int64)
+        tick = circuit.clock.age if order == "fixed" else circuit.clock.tick
         draws = circuit.draws("scheduler", self._repeat("pick"))
         if order == "random":
             self.tape.emit(pick_any, index, count, draws)
@@ -151,9 +152,11 @@ class Tick:
         self._repeats[step] += 1
         return self._repeats[step] - 1
 
-    def _save(self, layer: Layer, role: str, write: Signal | Callable[[Signal], Any]) -> Saved:
+    def _save(
+        self, layer: Layer, role: str, write: Signal | Callable[[Signal], Any], start: float = 0.0
+    ) -> Saved:
         name = f"{layer.name}/{role}/{self._repeat('save', layer, role)}"
-        return Saved(self.circuit, name, layer.size, write)
+        return Saved(self.circuit, name, layer.size, write, start)
 
     def gather_layer(self, layer: Layer, only: Signal | None = None, learning: bool = True) -> None:
         circuit, state, links = self.circuit, self.circuit.layers[layer], []
@@ -260,7 +263,7 @@ class Tick:
                 lambda back: back.scale(layer, "activation", self.unclamped[layer])
             )
         if state.held:
-            free = self._save(layer, "free", lambda out: emit(ops.mark_free, out, state.held))
+            free = self._save(layer, "free", lambda out: emit(ops.mark_free, out, state.held), 1.0)
             self.adjoints.append(lambda back: back.scale(layer, "activation", free))
         state.publish()
 

@@ -67,10 +67,12 @@ class Trial:
             that is always 1.
     """
 
-    def __init__(self, circuit: Circuit, timeline: Timeline, changes: Changes) -> None:
+    def __init__(
+        self, circuit: Circuit, timeline: Timeline, changes: Changes, total: str = "error"
+    ) -> None:
         self.inputs, self.targets = timeline.inputs, timeline.targets
         self.plastic = tuple(changes.plastic)
-        self.is_scored = False
+        self.is_scored, self._total = False, circuit.arena.cell(total, 0, np.float64)
         self._circuit, self._tape = circuit, circuit.tape
         self._timeline, self._changes = timeline, changes
         self._ticks: list[tuple[Tick, Block]] = []
@@ -153,10 +155,7 @@ class Trial:
         """
         circuit, clock, errors = self._circuit, self._circuit.clock, {}
         fields = circuit.controls.bind(f"{self._changes.name}.loss", loss)
-        agent, total = (
-            Agents(loss, fields, LOSS_METHODS),
-            circuit.arena.cell("error", 0, np.float64),
-        )
+        agent, total = Agents(loss, fields, LOSS_METHODS), self._total
         importance = self._changes.importance or circuit.signal("equal importance", 1, 1.0)
         radius = fields["radius"] if loss.radius else None
         for layer in circuit.roles.scored:

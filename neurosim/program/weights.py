@@ -11,7 +11,6 @@ from neurosim.engine.random import Draws, Rng, generator, key_for
 from neurosim.engine.vectors import trim
 from neurosim.engine.views import accumulate, lanes
 from neurosim.errors import NeurosimError
-from neurosim.parameters import fields_of
 from neurosim.projection import Projection
 
 if TYPE_CHECKING:
@@ -40,9 +39,7 @@ class Weights:
         self.mask = circuit.lasting.get(f"mask/{name}")
         self.transmission = circuit.noise(projection.noise, f"{name}.noise")
         self.noise = circuit.noise(projection.weight_noise, f"{name}.weight_noise")
-        if self.noise and any(
-            getattr(f.value, "per", "") == "tick" for f in fields_of(self.noise.part)
-        ):
+        if self.noise and any(map(circuit.controls.by_tick, self.noise.fields.values())):
             raise NeurosimError(f"The weight_noise of {name!r} cannot follow a Schedule by tick.")
         self.work = circuit.tile * self.stored.values.size  # multiplications in a batch's product
         self.last_read = -1  # the tape's length when learning last depended on these weights

@@ -52,6 +52,7 @@ class Run:
             "trial" or "epoch") and a cell. It may record operations that set the cell to 1, which
             stops the run there, and returns whether it did. Call `build` after changing these.
         stop: Which of the `checkpoints` a probe has stopped the run at, if one has.
+        edited: The parameters whose arrays a debugger may have changed.
         lessons: The examples that the simulator is, or was last, trained on.
         origin: What the run began from, once it has begun.
         is_muted: Whether to take no scores, as when going over ground a second time.
@@ -100,6 +101,7 @@ class Run:
         self.arena, self.keepers = Arena(), dict[str, Keeper]()
         self.probes: list[Probe] = []
         self.stop: int | None = None
+        self.edited: set[str] = set()
         self.origin: Origin | None = None
         self.begun, self.writes_files, self.is_muted = False, True, False
 

@@ -91,7 +91,8 @@ class Simulator:
         name. The arguments from `ticks` on are as for `test`.
 
         Args:
-            learner: One, or several with their own `projections`. Each runs the trial in turn.
+            learner: One, or several with their own `projections`. Each runs the trial in turn,
+                and the error is that of the first that has one.
             repeats: How often each example comes in an epoch.
             probability: Draw each epoch's trials with replacement, in these proportions.
             importance: Scale each example's error and weight changes.

@@ -219,6 +219,8 @@ class Timeline:
                 tape.emit(fill, to, 0.0)
             if layer in roles.partly_clamped:
                 tape.emit(hold, state.activation, state.clamp)
+            elif layer in roles.clamped and state.held:  # for a debugger's release to go back to
+                tape.emit(copy, state.clamp, state.activation)
             state.publish()
         circuit.gap("onset")
 

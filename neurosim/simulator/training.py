@@ -62,7 +62,8 @@ class Training(Run):
         learners = learners if isinstance(learners, Sequence) else [learners]
         self.plastic = share_projections(sim.network, learners)
         self.learners, self.epochs, self.criterion = learners, epochs, criterion
-        self.tests = check_tests(sim, {} if tests is None else tests, learners[0], options)
+        judge = max(learners, key=lambda each: type(each).assess is not Learner.assess)
+        self.tests = check_tests(sim, {} if tests is None else tests, judge, options)
         self.test_every, self.lessons = test_every, examples
         self.first_epoch, count = sim.epoch, len(self.trials)
         sizes: dict[Any, int] = {"tick": 1, "trial": 1, "epoch": count}
@@ -131,7 +132,8 @@ class Training(Run):
         everyone, self.is_scored = [], False
         for index, (learner, plastic) in enumerate(zip(self.learners, self.plastic, strict=True)):
             everyone.append(Changes(circuit, learner, f"learner{index or ''}", plastic, importance))
-            trial, phases = Trial(circuit, self.timeline, everyone[-1]), self.timeline.phases
+            total = "unreported error" if self.is_scored else "error"  # or it would count twice
+            trial, phases = Trial(circuit, self.timeline, everyone[-1], total), self.timeline.phases
             learner.trial(trial)
             if self.timeline.phases == phases:
                 raise NeurosimError(
@@ -150,8 +152,13 @@ class Training(Run):
                 changes.update(batched=True)
 
     def _run_tests(self) -> None:
-        for name, score in () if self.is_muted else self.tests.items():
-            self.scores[name][self.epochs_done - 1] = score.take(self.sim)
+        sim, settings, now = self.sim, self.sim.settings, self.circuit.controls.arrays
+        sim.settings = settings | {name: now[name][0].copy() for name in self.edited}
+        try:
+            for name, score in () if self.is_muted else self.tests.items():
+                self.scores[name][self.epochs_done - 1] = score.take(sim)
+        finally:
+            sim.settings = settings
 
     def results(self) -> History:
         for projection in (each for group in self.plastic for each in group):

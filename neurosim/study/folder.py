@@ -13,12 +13,12 @@ from typing import Any
 
 import filelock
 
-from neurosim.data.files import replacing
+from neurosim.data.files import DRAFTS, replacing
 from neurosim.data.tables import write_table
 from neurosim.errors import NeurosimError
 from neurosim.study.record import RECORD, difference, is_run, read_record
 
-INNER = ("participants", "checkpoints", "cells")  # the folders within, which are wholly ours
+INNER = ("participants", "checkpoints", "cells")  # the folders within
 OUTPUTS = (".csv", ".npy", ".png")
 
 
@@ -91,16 +91,28 @@ class Folder:
             old = read_record(self.path)
             self.record["files"] = old["files"]
             if overwrite or difference(old, self.record):
-                self.clear_outputs()
-                for name in INNER:
-                    if (self.path / name).exists():
-                        shutil.rmtree(self.path / name)
+                self.discard()
             else:
                 self.record["data"] = old["data"]
         self.path.mkdir(parents=True, exist_ok=True)
-        for draft in (*self.path.glob(".*.draft.*"), *self.path.glob("*/.*.draft.*")):
+        for draft in (*self.path.glob(DRAFTS), *self.path.glob(f"participants/{DRAFTS}")):
             draft.unlink()  # left by a process that was killed
         self.note()
+
+    def discard(self) -> None:
+        """Delete what this run wrote, and nothing that the user has put beside it."""
+        self.clear_outputs()
+        for cell in filter(is_run, list(self.path.glob("cells/*"))):
+            Folder(cell, read_record(cell)).discard()
+            (cell / RECORD).unlink()
+            with suppress(OSError):
+                cell.rmdir()
+        for pattern in ("participants/[0-9]*.npz", "checkpoints/[0-9]*/[0-9]*.npz"):
+            for file in list(self.path.glob(pattern)):
+                file.unlink()
+        for folder in (*self.path.glob("checkpoints/*"), *(self.path / name for name in INNER)):
+            with suppress(OSError):  # unless it is empty
+                folder.rmdir()
 
     def note(self, **changes: Any) -> None:
         self.record |= changes
@@ -115,6 +127,10 @@ class Folder:
     def output(self, name: str) -> Path:
         """Where to write one of the run's tables or figures, which the record then lists."""
         if name not in self.record["files"]:
+            if (self.path / name).exists():
+                raise NeurosimError(
+                    f"{self.path / name} is not this run's. Move it, and give the same command."
+                )
             self.note(files=[*self.record["files"], name])
         return self.path / name
 

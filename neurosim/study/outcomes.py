@@ -49,6 +49,8 @@ def encode(returned: Any) -> bytes:
         require_name(name, "A result of run()")
         if isinstance(value, pd.Series):
             value = value.to_frame(name if value.name is None else value.name)
+            if value.index.names == [None] and list(value.index) != list(range(len(value))):
+                value = value.rename_axis("index")  # as from value_counts()
         if isinstance(value, pd.DataFrame):
             tables[name] = _describe_table(name, flatten(value))
         else:
@@ -89,6 +91,7 @@ def flatten(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _as_array(name: str, value: Any) -> Array:
     try:
+        value = value.astype(float).filled(np.nan) if np.ma.is_masked(value) else value
         array = np.asarray(np.nan if value is None or value is pd.NA else value)
     except ValueError:  # rows of different lengths
         array = np.empty(0, object)
@@ -183,7 +186,10 @@ def _frames(tables: list[tuple[int, Any]]) -> Iterator[pd.DataFrame]:
         columns = {"participant": np.repeat(participants, [table["rows"] for table in own])}
         for index, (name, kind) in enumerate(zip(names, kinds, strict=True)):
             values = [value for table in own for value in table["values"][index]]
-            columns.setdefault(name, _column(values, kind))
+            if name != "participant":
+                columns[name] = _column(values, kind)
+            elif values != columns[name].tolist():  # such as the people whose data are fitted
+                columns["table_participant"] = _column(values, kind)
         yield pd.DataFrame(columns)
 
 

@@ -116,8 +116,10 @@ def _read(text: str, hint: Any) -> Any:
         return container(value if isinstance(value, tuple | list | dict) else [value])
     if hint is not Any:
         return ast.literal_eval(text)
-    for guess in (int, float):
-        with suppress(ValueError, ArithmeticError):
+    if text.lower() in ("true", "false"):
+        return _read(text, bool)
+    for guess in (int, float, type(None)):
+        with suppress(ValueError, KeyError, ArithmeticError):
             return _read(text, guess)
     with suppress(ValueError, SyntaxError):
         return ast.literal_eval(text)

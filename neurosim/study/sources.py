@@ -7,8 +7,10 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
+from neurosim.engine.bytecode import code_objects
 from neurosim.engine.freezing import digest
 from neurosim.study.fingerprint import fingerprint
 from neurosim.study.model import Model
@@ -16,6 +18,7 @@ from neurosim.study.settings import parameters_of
 
 BUNDLED = "neurosim.models."
 NOT_DATA = (".py", ".png", ".pdf", ".svg", ".log")
+DEEPEST = 4  # parts of a data file's path that are written apart
 Definition = ast.FunctionDef
 
 
@@ -65,18 +68,25 @@ def data_files(model: Model) -> dict[str, Path]:
     file = file_of(model)
     trees = map(_parse, code_files(file).values() if file else ())
     texts = [n.value for tree in trees for n in ast.walk(tree) if isinstance(n, ast.Constant)]
-    names = {str(x) for x in (*texts, *parameters_of(model).values()) if isinstance(x, str | Path)}
-    folders = [Path.cwd()]
-    if file:  # as in Path(__file__).parent / "data" / "words.csv"
-        folders += [file.parent / n for n in sorted(names) if os.path.isdir(file.parent / n)]
-        folders.append(file.parent)
-    return {
-        name: folder / name
-        for name in sorted(names)
-        if not name.lower().endswith(NOT_DATA)
-        for folder in folders
-        if os.path.isfile(folder / name)
-    }
+    for value in parameters_of(model).values():
+        texts += value if isinstance(value, list | tuple) else [value]
+    names = sorted({str(each) for each in texts if isinstance(each, str | Path)} - {"", ".", "/"})
+    found: dict[str, Path] = {}
+    for base in (
+        *(file.parents[1:2] if file else ()),
+        Path.cwd(),
+        *([file.parent] if file else ()),
+    ):
+        folders = [Path()]
+        for _ in range(DEEPEST):  # as in Path(__file__).parent / "data" / "pilot" / "words.csv"
+            paths = sorted({folder / name for folder in folders for name in names})
+            found |= {each.as_posix(): base / each for each in paths if _is_data(base / each)}
+            folders = [each for each in paths if os.path.isdir(base / each)]
+    return found
+
+
+def _is_data(path: Path) -> bool:
+    return os.path.isfile(path) and path.suffix.lower() not in NOT_DATA
 
 
 def code_digests(model: Model) -> dict[str, str]:
@@ -84,9 +94,18 @@ def code_digests(model: Model) -> dict[str, str]:
     kind, file = type(model), file_of(model)
     files = code_files(file) if file else {}
     found = {name: digest(_without_report(each)) for name, each in files.items()}
-    if file is None or "<locals>" in kind.__qualname__:
+    if file is None or "<locals>" in kind.__qualname__ or _is_outdated(kind, file):
         found[kind.__name__] = fingerprint(kind)
     return found
+
+
+def _is_outdated(kind: type[Model], file: Path) -> bool:
+    """Whether the file was edited after it was imported, as happens beside a notebook."""
+    module = sys.modules[kind.__module__]
+    written = set(code_objects(compile(file.read_bytes(), str(file), "exec")))
+    members = (*vars(kind).values(), *vars(module).values())
+    codes = (each.__code__ for each in members if isinstance(each, FunctionType))
+    return any(code.co_filename == module.__file__ and code not in written for code in codes)
 
 
 def data_digests(model: Model) -> dict[str, str]:
