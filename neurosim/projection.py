@@ -137,7 +137,7 @@ class Projection:
         if self.one_to_one:
             masks.append(np.eye(self.sender.size, dtype=bool))
         if self.density < 1:
-            masks.append(self._mirror(rng.random(self.shape, np.float32)) < self.density)
+            masks.append(self.mirror(rng.random(self.shape, np.float32)) < self.density)
         return np.logical_and.reduce(masks) if masks else None
 
     def draw_weights(self, rng: np.random.Generator) -> Array:
@@ -149,9 +149,9 @@ class Projection:
             if self.sign:
                 weights = np.abs(weights) * (1 if self.sign == "excitatory" else -1)
             weights = np.clip(weights, *self.limits)
-        return self._mirror(weights)
+        return self.mirror(weights)
 
-    def _mirror(self, values: Array) -> Array:
+    def mirror(self, values: Array) -> Array:
         return np.triu(values) + np.triu(values, 1).T if self.is_mirrored else values
 
     def __repr__(self) -> str:

@@ -66,12 +66,14 @@ def joined_columns(sets: Sequence["Examples"]) -> dict[str, Any]:
 
 def _join_names(sets: Sequence["Examples"]) -> list[Any]:
     joined: list[Any] = []
+    taken: set[int] = set()
     for each in sets:
-        names, taken = each.names.tolist(), {name for name in joined if isinstance(name, int)}
+        names = each.names.tolist()
         if each._numbered and not taken.isdisjoint(names):
             first = max(taken) + 1
             names = [first + name if isinstance(name, int) else name for name in names]
         joined += names
+        taken.update(name for name in names if isinstance(name, int))
     return joined
 
 

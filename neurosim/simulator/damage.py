@@ -125,14 +125,11 @@ class WeightDamage(_Damage):
         self.put("severed", np.where(self.lesioned, weights, np.nan), np.nan)
         self.arena.arrays[f"weights/{self.name}"][:] = np.where(self.lesioned, 0, weights)
 
-    def _mirror(self, values: Array) -> Array:
-        return np.triu(values) + np.triu(values, 1).T if self.projection.is_mirrored else values
-
     def lesion(self, where: Array, share: float | None, seed: int) -> None:
         among = where & (self.connected | self.lesioned)
         if self.projection.is_mirrored:  # a pair of units has one connection
             among = np.triu(among | among.T)
-        self._cut(self._mirror(self.marked(self.get("cut", 0), among, share, seed)))
+        self._cut(self.projection.mirror(self.marked(self.get("cut", 0), among, share, seed)))
 
     def _cut(self, flags: Array) -> None:
         weights, mask = self.weights, (self.get("mask", 1) != 0) | self.lesioned
@@ -142,7 +139,9 @@ class WeightDamage(_Damage):
 
     def add_noise(self, sd: float, seed: int) -> None:
         require_number(f"The sd of the noise on {self.name!r}", sd)
-        draws = self._mirror(self.rng("noise", seed).standard_normal(self.shape, np.float32))
+        draws = self.projection.mirror(
+            self.rng("noise", seed).standard_normal(self.shape, np.float32)
+        )
         self._distort(self.get("scale", 1), sd * draws * (self.connected | self.lesioned))
 
     def scale(self, factor: float) -> None:

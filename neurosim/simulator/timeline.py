@@ -161,9 +161,7 @@ class Timeline:
         for name, source in stage.settings.items():
             if len(source.table) > 1:
                 circuit.one_at_a_time()
-            if any(
-                name == each and plan.per == "tick" for each, _, plan in circuit.controls.schedules
-            ):
+            if any(map(circuit.controls.by_tick, circuit.controls.arrays[name])):
                 raise NeurosimError(
                     f"{name} follows a Schedule by tick, so an event cannot set it."
                 )
