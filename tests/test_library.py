@@ -452,3 +452,25 @@ def test_weight_noise_cannot_be_set_to_change_by_tick():
     sim.set("jitter.sd", ns.Schedule({0: 1, 2: 0}, per="tick"))
     with pytest.raises(ns.NeurosimError, match="cannot follow a Schedule by tick"):
         sim.test(items([[1, 2]]), ticks=3)
+
+
+def test_a_units_own_rate_is_not_taken_for_the_learners():
+    @attrs.define
+    class Firing(ns.Linear):
+        rate: float = 3.0
+
+    class Product(ns.LocalLearner):
+        def change(self, pre, post):
+            return pre.activation * post.rate
+
+    class Scaled(ns.LocalLearner):
+        def scaled(self, value):
+            return self.rate * value
+
+        def change(self, pre, post):
+            return self.scaled(pre.activation * post.rate)
+
+    for rule in (Product, Scaled):
+        sim, _ = pair(Firing(), 1)
+        sim.train(items([2]), rule(rate=0.25))
+        assert sim.weights("in", "out") == 1 + 0.25 * 6

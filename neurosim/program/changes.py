@@ -9,7 +9,7 @@ import numpy as np
 
 from neurosim.engine.agents import Agents
 from neurosim.engine.arena import Array, Cell, Signal
-from neurosim.engine.bytecode import parameters_of
+from neurosim.engine.bytecode import parameters_of, uses_of
 from neurosim.engine.operations import add_scaled, assign
 from neurosim.engine.products import add_outer, add_outer_batch, is_thin
 from neurosim.engine.tape import Block, Row
@@ -212,8 +212,7 @@ class Changes:
         importance = self.importance or self.circuit.signal("equal importance", 1, 1.0)
         apart = None if total is weights else weights
         assert request.rule
-        # A rule that leaves the rate out is multiplied by it.
-        rate = self._one if "rate" in request.rule.kind.attributes else request.rule.fields["rate"]
+        rate = self._one if _applies_rate(request.rule) else request.rule.fields["rate"]
         operands = (request.rule, request.pre, request.post, importance, rate)
         self.tape.emit(apply_rule, total, apart, *operands)
 
@@ -234,6 +233,18 @@ class Changes:
         tape.emit(
             step, weights.stored, total, rules, *shared, circuit.lasting.cell(f"{name}/updates")
         )
+
+
+def _applies_rate(rule: Agents) -> bool:
+    """Whether a rule reads the learner's rate itself. A unit may have a field of that name too."""
+    (change,), kind = rule.methods, type(rule.part)
+    if all(use.name != "rate" for end in ("pre", "post") for use in uses_of(change, end)):
+        return "rate" in rule.kind.attributes
+    methods = [
+        change,
+        *(getattr(kind, name) for name in rule.kind.methods.keys() - rule.callers.keys()),
+    ]
+    return any(use.name == "rate" for method in methods for use in uses_of(method))
 
 
 def step(
